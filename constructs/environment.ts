@@ -36,6 +36,7 @@ export function settingsVariables(settings: InstallSettings): Partial<Record<key
     }),
     ...(settings.eksNamespaces.length > 0 && { KEYFERRY_EKS_NAMESPACES: settings.eksNamespaces.join() }),
     ...(limits.length > 0 && { KEYFERRY_LIMITS: JSON.stringify(Object.fromEntries(limits)) }),
+    ...(settings.trustedCAs !== undefined && { KEYFERRY_TRUSTED_CAS: settings.trustedCAs }),
     KEYFERRY_PORT: String(settings.port),
     KEYFERRY_HEALTH_PORT: String(settings.healthPort),
     ...(settings.monitoring.authenticateMetrics && { KEYFERRY_AUTHENTICATE_METRICS: 'true' }),

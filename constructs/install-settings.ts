@@ -5,6 +5,7 @@ import { alongsideOtherMistakes, labelKey, labels, namespaceName, objectName } f
 import { namespaceLimits } from '../operator/api/limits.ts';
 import { DEFAULT_NAMESPACE } from '../operator/api/names.ts';
 import { DEFAULT_HEALTH_PORT, DEFAULT_PORT, logLevel, rewriteNamespaces } from '../operator/api/settings.ts';
+import { trustedCAs } from './trusted-cas.ts';
 
 const featureSwitches = z.strictObject({
   ecr: z.boolean().default(true).describe('AWSECRCredential: pull Secrets for Amazon ECR.'),
@@ -87,6 +88,9 @@ const fields = {
     })
     .prefault({})
     .describe("The operator's own AWS identity."),
+  trustedCAs: trustedCAs
+    .optional()
+    .describe('PEM certificates to trust beside the public roots, for issuers and registries. At most 64 KiB.'),
   clusterId: z
     .string()
     .max(253)

@@ -3,6 +3,7 @@ import type { OperatorEnvironment } from './api/settings.ts';
 import { aborted, pause } from './base/async.ts';
 import type { RootLog } from './base/log.ts';
 import { startFeatures } from './features.ts';
+import { setTrustedCAs } from './http/tls.ts';
 import { loadEndpoint } from './kube/client/endpoint.ts';
 import { Runtime } from './kube/controller/runtime.ts';
 import { serveAuthenticatedMetrics } from './serving/authenticated-metrics.ts';
@@ -20,6 +21,7 @@ const CLOSE_MS = 3000;
 /** Runs the operator until `stop` aborts. */
 export async function runOperator(settings: OperatorEnvironment, log: RootLog, stop: AbortSignal): Promise<void> {
   const { KEYFERRY_NAMESPACE: namespace, KEYFERRY_FEATURES: features, KEYFERRY_WATCH_SECONDS: watchSeconds } = settings;
+  setTrustedCAs(settings.KEYFERRY_TRUSTED_CAS);
   const endpoint = loadEndpoint({ context: settings.KEYFERRY_CONTEXT });
   const runtime = new Runtime({ endpoint, log, settings });
   const server = new Server(log);

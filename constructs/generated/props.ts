@@ -207,6 +207,11 @@ export interface KeyferryProps {
    */
   readonly aws?: KeyferryAwsProps;
   /**
+   * PEM certificates to trust beside the public roots, for issuers and registries. At most 64 KiB.
+   * @default - none
+   */
+  readonly trustedCAs?: string;
+  /**
    * Required with harbor. A name that outlives the cluster, so that a rebuilt one finds its projects.
    * @default - none
    */

@@ -30,6 +30,8 @@ export const operatorEnvironment = z
     KEYFERRY_REWRITE_NAMESPACES: rewriteNamespaces,
     KEYFERRY_REWRITE_EXCLUDE_NAMESPACES: commaList.prefault(''),
     KEYFERRY_EKS_NAMESPACES: commaList.prefault(''),
+    /** PEM certificates, for calls to issuers and registries. */
+    KEYFERRY_TRUSTED_CAS: z.string().optional(),
     /** Set in the DaemonSet's pods, which then run the node agent and not the operator. */
     KEYFERRY_NODE_NAME: z.string().optional(),
     KEYFERRY_CERTS_DIR: z.string().default(CERTS_MOUNT),

@@ -1,4 +1,5 @@
 import { App, Chart, Testing } from 'cdk8s';
+import { rootCertificates } from 'node:tls';
 import { describe, expect, test } from 'vitest';
 import { AwsEcrCredential, ImageRewriteRule, Keyferry } from '../../constructs/index.ts';
 import { operatorEnvironment } from '../../operator/api/settings.ts';
@@ -14,6 +15,33 @@ const variablesOf = (objects) =>
   Object.fromEntries(podOf(objects).spec.containers[0].env.map(({ name, value }) => [name, value]));
 const grantsOf = (objects) => find(objects, 'ClusterRole').rules.flatMap(({ resources }) => resources);
 const roleArn = 'arn:aws:iam::111122223333:role/pull';
+
+describe('trustedCAs', () => {
+  const [first, second] = rootCertificates;
+  const block = (label) => `-----BEGIN ${label}-----\nc2VjcmV0\n-----END ${label}-----\n`;
+
+  test('reach the operator as clean PEM, whatever the editor and the comments', () => {
+    const trustedCAs = `\uFEFF${first}\n# Acme $(ROOT)\nsubject=CN = Acme\n\n${second.replaceAll(/^/gm, '  ')}`;
+    const variables = variablesOf(synth({ trustedCAs: trustedCAs.replaceAll('\n', '\r\n') }));
+    const { KEYFERRY_TRUSTED_CAS: pem } = operatorEnvironment.parse(variables);
+    expect(pem.replaceAll('\n', '')).toBe(`${first}${second}`.replaceAll('\n', ''));
+    expect(pem).toMatch(/^(-----BEGIN CERTIFICATE-----\n([\w+/=]{1,64}\n)+-----END CERTIFICATE-----\n){2}$/);
+  });
+
+  test.each([
+    ['a path', '/etc/ssl/ca.pem', 'must be PEM text'],
+    ['base64', btoa(first), 'must be PEM text'],
+    ['an empty text', '', 'must be PEM text'],
+    ['a private key', `${first}\n${block('EC PRIVATE KEY')}`, 'holds a private key'],
+    ['a request', `${first}\n${block('CERTIFICATE REQUEST')}`, 'PEM block 2 is a CERTIFICATE REQUEST, not'],
+    ['a damaged certificate', `${block('CERTIFICATE')}${first}`, 'PEM block 1 is a certificate that is cut short'],
+    ['a lost end', `${first}\n${second.slice(0, -30)}`, 'PEM block 2 is a certificate that is cut short'],
+    ['a lost start', `${first}\n${second.slice(30)}`, 'holds a PEM block that lacks its -----BEGIN line'],
+    ['all public roots', rootCertificates.join('\n'), 'holds over 64 KiB'],
+  ])('refuse %s by name', (_, trustedCAs, message) => {
+    expect(() => synth({ trustedCAs })).toThrow(`1 mistake:\n  trustedCAs: ${message}`);
+  });
+});
 
 describe('Keyferry', () => {
   test('promises 1 and 2: no owner, finalizer or caBundle, and the same input gives the same bytes', () => {

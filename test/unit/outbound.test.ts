@@ -4,9 +4,10 @@ import { createSecureServer } from 'node:http2';
 import tls from 'node:tls';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { callAws } from '../../operator/aws/calls.ts';
+import { requestHandlerFor } from '../../operator/aws/request-handler.ts';
 import { HttpClient, SizeBudget } from '../../operator/http/client.ts';
 import { proxyFor } from '../../operator/http/proxy.ts';
-import { tlsFor } from '../../operator/http/tls.ts';
+import { setTrustedCAs, tlsFor } from '../../operator/http/tls.ts';
 import { ConnectionPool } from '../../operator/kube/client/connection-pool.ts';
 import { loadEndpoint } from '../../operator/kube/client/endpoint.ts';
 import { leafClient } from '../../operator/secret-sync/leaf-client.ts';
@@ -29,8 +30,8 @@ async function started(starting) {
   return server;
 }
 
-async function serveTls(address, { hosts = [address], isIntermediate = false } = {}) {
-  const authority = await createAuthority('outbound', { isIntermediate });
+async function serveTls(address, { hosts = [address], isIntermediate = false, caName = 'outbound' } = {}) {
+  const authority = await createAuthority(caName, { isIntermediate });
   const options = { ...(await authority.issue('server', { hosts })), allowHTTP1: true };
   const answer = (_, response) => response.end('{"kind":"Namespace","metadata":{}}');
   return { ...(await started(listen(createSecureServer(options, answer), { address }))), ca: authority.cert };
@@ -80,6 +81,24 @@ describe.each([
     await expect(call(`https://[::1]:${right.port}`, right.ca)).resolves.toBeDefined();
     await expect(call(`https://[::1]:${wrong.port}`, wrong.ca)).rejects.toThrow('is not for ::1');
   });
+});
+
+test("trustedCAs count for AWS and beside a server's own caBundle", async () => {
+  const [ours, harbor, stranger] = await Promise.all(
+    ['ours', 'harbor', 'stranger'].map((caName) => serveTls('127.0.0.1', { caName })),
+  );
+  const call = ({ port }, trust) => new HttpClient(new URL(`https://127.0.0.1:${port}`), tlsFor(trust)).send(GET);
+  await expect(call(ours, {})).rejects.toThrow(/certificate/);
+
+  setTrustedCAs(ours.ca);
+  onTestFinished(() => setTrustedCAs(undefined));
+
+  await expect(call(ours, {})).resolves.toMatchObject({ status: 200 });
+  for (const server of [ours, harbor])
+    await expect(call(server, { caBundle: harbor.ca })).resolves.toMatchObject({ status: 200 });
+  await expect(call(stranger, {})).rejects.toThrow(/certificate/);
+  const request = { ...GET, protocol: 'https:', hostname: '127.0.0.1', port: ours.port };
+  await expect(requestHandlerFor(10_000).handle(request, {})).resolves.toMatchObject({ response: { statusCode: 200 } });
 });
 
 describe('proxy variables', () => {
