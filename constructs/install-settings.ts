@@ -9,6 +9,10 @@ import { trustedCAs } from './trusted-cas.ts';
 
 const featureSwitches = z.strictObject({
   ecr: z.boolean().default(true).describe('AWSECRCredential: pull Secrets for Amazon ECR.'),
+  registryCredentials: z
+    .boolean()
+    .optional()
+    .describe('RegistryCredential: pull Secrets for any registry. By default, as ecr.'),
   harbor: z
     .boolean()
     .default(false)
@@ -22,6 +26,9 @@ const featureSwitches = z.strictObject({
   serviceBinding: z.boolean().default(false).describe("ServiceBinding: projects services' credentials into workloads."),
   diagnostics: z.boolean().default(true).describe('The diagnostics API, served through an APIService.'),
 } satisfies Record<FeatureName, z.ZodType>);
+
+/** A switch that is left out is set as another one is. */
+const FOLLOWS: Partial<Record<FeatureName, FeatureName>> = { registryCredentials: 'ecr', imageRewrite: 'harbor' };
 
 const image = z.string().regex(/^[!-~]+$/, 'must be an image reference, with no spaces');
 // The pods may not bind a privileged port.
@@ -244,7 +251,8 @@ export function switchOf(
   switches: Readonly<Record<string, unknown>> | undefined,
 ): boolean | undefined {
   const given = switches?.[feature];
-  if (feature === 'imageRewrite' && given === undefined) return switchOf('harbor', switches);
+  const leader = FOLLOWS[feature];
+  if (leader && given === undefined) return switchOf(leader, switches);
   return featureSwitches.shape[feature].safeParse(given).data;
 }
 

@@ -7,6 +7,7 @@ import type { Config, Manifest } from './config.ts';
 import { HarborServerConfiguration, PullSecretBinding } from './harbor.ts';
 import { ImageRewriteRule } from './image-rewrite-rule.ts';
 import { Keyferry } from './keyferry.ts';
+import { RegistryCredential } from './registry-credential.ts';
 import { SecretSync } from './secret-sync.ts';
 import { ClusterWorkloadResourceMapping, ServiceBinding } from './service-binding.ts';
 import { redirectWarnings, type Warn } from './warnings.ts';
@@ -15,6 +16,7 @@ type ConstructClass = new (scope: Construct, id: string, props: never) => Constr
 
 const CLASSES: Readonly<Record<string, ConstructClass>> = {
   AWSECRCredential: AwsEcrCredential,
+  RegistryCredential,
   HarborServerConfiguration,
   PullSecretBinding,
   ImageRewriteRule,

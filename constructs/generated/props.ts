@@ -7,6 +7,11 @@ export interface KeyferryFeatures {
    */
   readonly ecr?: boolean;
   /**
+   * RegistryCredential: pull Secrets for any registry.
+   * @default - as ecr
+   */
+  readonly registryCredentials?: boolean;
+  /**
    * HarborServerConfiguration and PullSecretBinding: pull Secrets for Harbor.
    * @default false
    */

@@ -61,7 +61,204 @@ export type AwsEcrCredentialSpec = {
    * @default false
    */
   adopt?: boolean | undefined;
-  /** Also writes Argo CD's Secrets for each registry, for OCI Helm charts. */
+  /** Also writes Argo CD's Secrets for each registry, for Helm charts and oci:// sources. */
+  argoCD?:
+    | {
+        /** The namespace that Argo CD runs in. */
+        namespace: string;
+      }
+    | undefined;
+  /**
+   * With Retain, deleting this resource leaves its Secrets and account entries, and takes its marks off them.
+   * @default 'Delete'
+   */
+  deletionPolicy?: 'Delete' | 'Retain' | undefined;
+  /**
+   * Stops all renewal, repair and removal for this resource. What it delivered stays as it is.
+   * @default false
+   */
+  suspend?: boolean | undefined;
+};
+
+export type RegistryCredentialSpec = {
+  /** What goes into the Secret. Each has exactly one issuer, and renews and fails alone. */
+  logins: {
+    /** Where the login is used, as host[:port][/path]. Without it, secretRef copies all that a pull Secret has. */
+    registries?: string[] | undefined;
+    /** A private image that a new login must be able to pull before it replaces a working one. */
+    verify?: string | undefined;
+    /** Copies from a pull Secret of either type, or from a Secret with the keys username and password. */
+    secretRef?:
+      | {
+          /** The Secret's namespace. */
+          namespace: string;
+          /** The Secret's name. */
+          name: string;
+        }
+      | undefined;
+    /** Amazon ECR. With no keys, the operator's own identity asks. */
+    aws?:
+      | {
+          /**
+           * The region of the STS calls.
+           * @default - the registry's
+           */
+          region?: string | undefined;
+          /** An access key id, raw or base64. It is stored as base64. */
+          accessKeyId?: string | undefined;
+          /** Its secret, raw or base64. It is stored as base64. */
+          secretAccessKey?: string | undefined;
+          /** A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN. */
+          secretRef?:
+            | {
+                /** The Secret's namespace. */
+                namespace: string;
+                /** The Secret's name. */
+                name: string;
+              }
+            | undefined;
+          /** A role to assume, from the keys or from the operator's own identity. */
+          roleArn?: string | undefined;
+          /** The external id that the role's trust policy asks for. */
+          externalId?: string | undefined;
+          /** Leaves the token all of the identity's rights. Without it, an assumed role's token cannot push. */
+          allowPush?: boolean | undefined;
+        }
+      | undefined;
+    /** Google Artifact Registry, by workload identity. */
+    google?:
+      | {
+          /** The workload identity provider that trusts this cluster. */
+          provider?: string | undefined;
+          /** On GKE with Workload Identity: this cluster, in place of a provider. */
+          gkeCluster?: string | undefined;
+          /** A Google service account to impersonate. */
+          serviceAccount?: string | undefined;
+        }
+      | undefined;
+    /** Azure Container Registry, by a federated credential. */
+    azure?:
+      | {
+          /** The Microsoft Entra tenant. */
+          tenantId: string;
+          /** The client id of the managed identity or application. */
+          clientId: string;
+          /**
+           * The audience of the identity's federated credential.
+           * @default 'api://AzureADTokenExchange'
+           */
+          audience?:
+            | 'api://AzureADTokenExchange'
+            | 'api://AzureADTokenExchangeChina'
+            | 'api://AzureADTokenExchangeUSGov'
+            | undefined;
+        }
+      | undefined;
+    /** Quay, by robot federation. */
+    quay?:
+      | {
+          /** The robot account that trusts this cluster. */
+          robot: string;
+          /** The audience of the ServiceAccount token, as the other side expects it. */
+          audience: string;
+        }
+      | undefined;
+    /** JFrog Artifactory, by an OIDC integration. */
+    artifactory?:
+      | {
+          /** The name of the platform's OIDC integration. */
+          provider: string;
+          /** The audience of the ServiceAccount token, as the other side expects it. */
+          audience: string;
+          /**
+           * The platform's address.
+           * @default - the host of the first registry
+           */
+          url?: string | undefined;
+          /** The project, if the identity mapping belongs to one. */
+          projectKey?: string | undefined;
+        }
+      | undefined;
+    /** Any service that exchanges tokens by RFC 8693. */
+    tokenExchange?:
+      | {
+          /** The token endpoint. */
+          url: string;
+          /** The audience of the ServiceAccount token, as the other side expects it. */
+          audience: string;
+          /** The user name that the registry expects beside the token. */
+          username: string;
+          /**
+           * What the endpoint calls a ServiceAccount token.
+           * @default 'jwt'
+           */
+          subjectTokenType?: 'jwt' | 'id_token' | 'access_token' | undefined;
+          /** Further fields of the request, such as scope, audience, resource or client_id. */
+          parameters?: Record<string, string> | undefined;
+          /** A Secret with the keys client_id and client_secret, if the endpoint wants its client to log in. */
+          clientSecretRef?:
+            | {
+                /** The Secret's namespace. */
+                namespace: string;
+                /** The Secret's name. */
+                name: string;
+              }
+            | undefined;
+        }
+      | undefined;
+    /** A registry that takes a ServiceAccount token as the password, such as zot. */
+    serviceAccountToken?:
+      | {
+          /** The audience of the ServiceAccount token, as the other side expects it. */
+          audience: string;
+          /**
+           * The user name beside the token.
+           * @default 'keyferry'
+           */
+          username?: string | undefined;
+          /**
+           * How long each token lasts. The API server may shorten that.
+           * @default 3600
+           */
+          expirationSeconds?: number | undefined;
+        }
+      | undefined;
+  }[];
+  /** The name of the pull Secret in each namespace. */
+  secretName: string;
+  /** Selects namespaces by whole name. "\*" stands for any characters and "?" for one. */
+  namespaces?: string[] | undefined;
+  /** Selects namespaces by label, beside those selected by name. Absent matches none; {} matches all. */
+  namespaceSelector?:
+    | {
+        /** Labels that must all be present, with these values. */
+        matchLabels?: Record<string, string> | undefined;
+        /** Requirements that must all hold. */
+        matchExpressions?:
+          | {
+              /** The label to look at. */
+              key: string;
+              /** How the label relates to the values. */
+              operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist';
+              /** The values for In and NotIn. */
+              values?: string[] | undefined;
+            }[]
+          | undefined;
+      }
+    | undefined;
+  /** Names or globs that are left out, however they were selected. */
+  excludeNamespaces?: string[] | undefined;
+  /**
+   * Names or globs of the ServiceAccounts that list the Secret. [] attaches it to none.
+   * @default ['*']
+   */
+  serviceAccounts?: string[] | undefined;
+  /**
+   * Takes over, in place, a pull Secret of that name that another tool wrote.
+   * @default false
+   */
+  adopt?: boolean | undefined;
+  /** Also writes Argo CD's Secrets for each registry, for Helm charts and oci:// sources. */
   argoCD?:
     | {
         /** The namespace that Argo CD runs in. */

@@ -10,7 +10,7 @@ import {
   type Rule,
   suspend,
 } from './fields.ts';
-import { commonStatus, failureFields, lastHandledReconcileAt, timestamp } from './status.ts';
+import { commonStatus, failureFields, lastHandledReconcileAt, timestamp, withCommonColumns } from './status.ts';
 
 const TO_SELECT_ALL = `write namespaces: ['*'] in place of the selector`;
 
@@ -37,7 +37,7 @@ export const deliveryTargets = z.strictObject({
   argoCD: z
     .strictObject({ namespace: namespaceName.describe('The namespace that Argo CD runs in.') })
     .optional()
-    .describe("Also writes Argo CD's Secrets for each registry, for OCI Helm charts."),
+    .describe("Also writes Argo CD's Secrets for each registry, for Helm charts and oci:// sources."),
   deletionPolicy: z
     .enum(['Delete', 'Retain'])
     .default('Delete')
@@ -76,3 +76,12 @@ export const credentialStatus = commonStatus.extend({
   lastHandledReconcileAt,
 });
 export type CredentialStatus = z.output<typeof credentialStatus>;
+
+export const CREDENTIAL_COLUMNS = withCommonColumns([
+  { name: 'Secret', type: 'string', jsonPath: '.spec.secretName' },
+  { name: 'Selected', type: 'integer', jsonPath: '.status.selectedNamespaces' },
+  { name: 'Delivered', type: 'integer', jsonPath: '.status.readyNamespaces' },
+  // kubectl prints a date column as an age, and a time in the future as <invalid>.
+  { name: 'Expires', type: 'string', jsonPath: '.status.expiresAt' },
+  { name: 'Renews', type: 'string', jsonPath: '.status.nextRenewalAt', priority: 1 },
+]);

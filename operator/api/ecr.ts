@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { awsRegion, awsRoleArn, ecrRegistry } from './aws.ts';
-import { credentialStatus, deliveryTargets, SELECTION_RULES } from './credential.ts';
+import { CREDENTIAL_COLUMNS, credentialStatus, deliveryTargets, SELECTION_RULES } from './credential.ts';
 import type { Declaration, KindDeclaration, WebhookDeclaration } from './declaration.ts';
 import { DELIVERY } from './delivery.ts';
-import { namespaceName, objectName, type Rule, withRules } from './fields.ts';
+import { type Rule, withRules } from './fields.ts';
 import { type InlineKeys, KEY_SHAPES, type KeyField } from './inline-keys.ts';
+import { secretReference } from './issuers.ts';
 import { GROUP, VERSION } from './names.ts';
-import { withCommonColumns } from './status.ts';
 
 // A rule on the parent and not a pattern on the field: a pattern's error would repeat the key.
 function keyShapeRule(field: KeyField, message: string): Rule<InlineKeys> {
@@ -19,56 +19,53 @@ function keyShapeRule(field: KeyField, message: string): Rule<InlineKeys> {
   };
 }
 
-const awsAccess = withRules(
-  z.strictObject({
-    region: awsRegion.describe('The region of the default registry, and of the STS calls.'),
-    accessKeyId: z.string().max(256).optional().describe('An access key id, raw or base64. It is stored as base64.'),
-    secretAccessKey: z.string().max(256).optional().describe('Its secret, raw or base64. It is stored as base64.'),
-    secretRef: z
-      .strictObject({
-        namespace: namespaceName.describe("The Secret's namespace."),
-        name: objectName.describe("The Secret's name."),
-      })
-      .optional()
-      .describe('A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN.'),
-    roleArn: awsRoleArn.optional().describe("A role to assume, from the keys or from the operator's own identity."),
-    externalId: z
-      .string()
-      .min(2)
-      .max(1224)
-      .regex(/^[-\w+=,.@:/]+$/, 'must be letters, digits and any of -_+=,.@:/')
-      .optional()
-      .describe("The external id that the role's trust policy asks for."),
-    allowPush: z
-      .boolean()
-      .optional()
-      .describe("Leaves the token all of the identity's rights. Without it, an assumed role's token cannot push."),
-  }),
-  [
-    keyShapeRule('accessKeyId', 'must be 20 capitals or digits, or those in base64'),
-    keyShapeRule('secretAccessKey', 'must be 40 characters, or those in base64'),
-    {
-      cel: 'has(self.accessKeyId) == has(self.secretAccessKey)',
-      holds: (access) => (access.accessKeyId === undefined) === (access.secretAccessKey === undefined),
-      message: 'give both accessKeyId and secretAccessKey, or neither',
-    },
-    {
-      cel: '!(has(self.accessKeyId) && has(self.secretRef))',
-      holds: (access) => access.accessKeyId === undefined || access.secretRef === undefined,
-      message: 'give inline keys or secretRef, not both',
-    },
-    {
-      field: 'externalId',
-      cel: '!has(self.externalId) || has(self.roleArn)',
-      holds: (access) => access.externalId === undefined || access.roleArn !== undefined,
-      message: 'needs roleArn',
-    },
-  ],
-);
+export const awsAccessFields = z.strictObject({
+  region: awsRegion.describe('The region of the default registry, and of the STS calls.'),
+  accessKeyId: z.string().max(256).optional().describe('An access key id, raw or base64. It is stored as base64.'),
+  secretAccessKey: z.string().max(256).optional().describe('Its secret, raw or base64. It is stored as base64.'),
+  secretRef: secretReference
+    .optional()
+    .describe('A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN.'),
+  roleArn: awsRoleArn.optional().describe("A role to assume, from the keys or from the operator's own identity."),
+  externalId: z
+    .string()
+    .min(2)
+    .max(1224)
+    .regex(/^[-\w+=,.@:/]+$/, 'must be letters, digits and any of -_+=,.@:/')
+    .optional()
+    .describe("The external id that the role's trust policy asks for."),
+  allowPush: z
+    .boolean()
+    .optional()
+    .describe("Leaves the token all of the identity's rights. Without it, an assumed role's token cannot push."),
+});
+
+export const AWS_ACCESS_RULES: readonly Rule<Omit<z.output<typeof awsAccessFields>, 'region'>>[] = [
+  keyShapeRule('accessKeyId', 'must be 20 capitals or digits, or those in base64'),
+  keyShapeRule('secretAccessKey', 'must be 40 characters, or those in base64'),
+  {
+    cel: 'has(self.accessKeyId) == has(self.secretAccessKey)',
+    holds: (access) => (access.accessKeyId === undefined) === (access.secretAccessKey === undefined),
+    message: 'give both accessKeyId and secretAccessKey, or neither',
+  },
+  {
+    cel: '!(has(self.accessKeyId) && has(self.secretRef))',
+    holds: (access) => access.accessKeyId === undefined || access.secretRef === undefined,
+    message: 'give inline keys or secretRef, not both',
+  },
+  {
+    field: 'externalId',
+    cel: '!has(self.externalId) || has(self.roleArn)',
+    holds: (access) => access.externalId === undefined || access.roleArn !== undefined,
+    message: 'needs roleArn',
+  },
+];
 
 const spec = withRules(
   z.strictObject({
-    awsAccess: awsAccess.describe("Who asks AWS for the token. With no keys, the operator's own identity does."),
+    awsAccess: withRules(awsAccessFields, AWS_ACCESS_RULES).describe(
+      "Who asks AWS for the token. With no keys, the operator's own identity does.",
+    ),
     registries: z
       .array(ecrRegistry)
       .max(100)
@@ -94,14 +91,7 @@ export const AWS_ECR_CREDENTIAL = {
   description: 'Keeps a pull Secret for Amazon ECR fresh in the selected namespaces, and on their ServiceAccounts.',
   spec: spec.describe('Which registries to log in to, as whom, and who gets the result.'),
   status: credentialStatus.describe('What keyferry last saw.'),
-  columns: withCommonColumns([
-    { name: 'Secret', type: 'string', jsonPath: '.spec.secretName' },
-    { name: 'Selected', type: 'integer', jsonPath: '.status.selectedNamespaces' },
-    { name: 'Delivered', type: 'integer', jsonPath: '.status.readyNamespaces' },
-    // kubectl prints a date column as an age, and a time in the future as <invalid>.
-    { name: 'Expires', type: 'string', jsonPath: '.status.expiresAt' },
-    { name: 'Renews', type: 'string', jsonPath: '.status.nextRenewalAt', priority: 1 },
-  ]),
+  columns: CREDENTIAL_COLUMNS,
 } as const satisfies KindDeclaration;
 
 export const INLINE_KEYS_WEBHOOK: WebhookDeclaration = {

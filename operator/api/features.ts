@@ -4,6 +4,7 @@ import { ECR } from './ecr.ts';
 import { HARBOR } from './harbor.ts';
 import { OPERATOR_NAME, SERVING_SECRET_NAME } from './names.ts';
 import { NODE_TRUST } from './node-trust.ts';
+import { REGISTRY_CREDENTIALS } from './registry-credential.ts';
 import {
   API_SERVICE,
   CUSTOM_RESOURCE_DEFINITION,
@@ -22,6 +23,7 @@ import { SERVICE_BINDINGS } from './service-binding.ts';
 
 const FEATURES = {
   ecr: ECR,
+  registryCredentials: REGISTRY_CREDENTIALS,
   harbor: HARBOR,
   imageRewrite: IMAGE_REWRITE,
   nodeTrust: NODE_TRUST,

@@ -6,6 +6,10 @@ export const VERSION = 'v1alpha1';
 export const OPERATOR_NAME = 'keyferry';
 export const DEFAULT_NAMESPACE = 'keyferry-system';
 export const SERVING_SECRET_NAME = 'keyferry-tls';
+/** The ServiceAccount that asks other services for logins. It has no rights, and runs no pod. */
+export const PULL_ACCOUNT = 'keyferry-pull';
+/** The same, for logins whose password is the account's own token. */
+export const TOKEN_ACCOUNT = 'keyferry-token';
 export const METRICS_PATH = '/metrics';
 
 /** The name in the serving certificate. */

@@ -25,7 +25,7 @@ const port = z.coerce.number().int().min(0).max(65_535);
 export const operatorEnvironment = z
   .object({
     KEYFERRY_NAMESPACE: namespaceName.default(DEFAULT_NAMESPACE),
-    KEYFERRY_FEATURES: commaList.pipe(z.array(z.enum(FEATURE_NAMES))).prefault('ecr,diagnostics'),
+    KEYFERRY_FEATURES: commaList.pipe(z.array(z.enum(FEATURE_NAMES))).prefault('ecr,registryCredentials,diagnostics'),
     KEYFERRY_CLUSTER_ID: z.string().default(''),
     KEYFERRY_REWRITE_NAMESPACES: rewriteNamespaces,
     KEYFERRY_REWRITE_EXCLUDE_NAMESPACES: commaList.prefault(''),

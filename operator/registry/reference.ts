@@ -1,5 +1,6 @@
-const DOCKER_HUB = 'docker.io';
-const DOCKER_HUB_ALIASES = ['index.docker.io', 'registry-1.docker.io', 'registry.hub.docker.com'];
+import { DOCKER_HUB, DOCKER_HUB_API } from '../api/registry-hosts.ts';
+
+const DOCKER_HUB_ALIASES = ['index.docker.io', DOCKER_HUB_API, 'registry.hub.docker.com'];
 const MAX_PATH_LENGTH = 255;
 /** Go's library puts no limit on a host. This is far above any that resolves. */
 const MAX_LENGTH = 2048;
