@@ -2,6 +2,7 @@ import * as kplus from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import type { KindDeclaration } from '../operator/api/declaration.ts';
 import { planInstallation } from '../operator/api/features.ts';
+import { REGISTRY_CREDENTIAL } from '../operator/api/registry-credential.ts';
 import { POD_WEBHOOK } from '../operator/api/rewrite.ts';
 import { SERVICE_BINDING } from '../operator/api/service-binding.ts';
 import { addBundle } from './bundle.ts';
@@ -14,7 +15,7 @@ import { addNetworkPolicy } from './network-policy.ts';
 import { addNodeAgent } from './node-agent.ts';
 import type { KeyferryProps } from './generated/props.ts';
 import { addProjectPolicy } from './project-policy.ts';
-import { addBindingRoles, addMetricsRoles, addServiceAccount } from './rbac.ts';
+import { addBindingRoles, addLoginAccounts, addMetricsRoles, addServiceAccount } from './rbac.ts';
 import { addRegistrations } from './registration.ts';
 import { addWorkload } from './workload.ts';
 
@@ -35,6 +36,7 @@ export class Keyferry extends Construct {
       group === SERVICE_BINDING.group && !settings.createServiceBindingCrds;
     for (const kind of plan.kinds) if (!isForeign(kind)) addDefinition(this, settings, kind);
     const account = addServiceAccount(this, settings, plan);
+    if (plan.kinds.includes(REGISTRY_CREDENTIAL)) addLoginAccounts(this, settings);
     if (settings.features.serviceBinding) addBindingRoles(account, settings);
     if (settings.monitoring.authenticateMetrics) addMetricsRoles(account, settings);
     const bundle = settings.image === undefined ? addBundle(this, settings) : undefined;

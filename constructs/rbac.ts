@@ -4,7 +4,7 @@ import { Construct } from 'constructs';
 import type { Permission } from '../operator/api/declaration.ts';
 import { DIAGNOSTICS_FOR_USERS } from '../operator/api/diagnostics.ts';
 import type { Installation } from '../operator/api/features.ts';
-import { METRICS_PATH, OPERATOR_NAME } from '../operator/api/names.ts';
+import { METRICS_PATH, OPERATOR_NAME, PULL_ACCOUNT, TOKEN_ACCOUNT } from '../operator/api/names.ts';
 import { SUBJECT_ACCESS_REVIEW, TOKEN_REVIEW } from '../operator/api/resource-type.ts';
 import { customWorkload, WORKLOAD_VERBS } from '../operator/api/service-binding.ts';
 import type { InstallSettings } from './install-settings.ts';
@@ -40,6 +40,12 @@ export function addServiceAccount(
     );
   }
   return account;
+}
+
+/** The accounts that logins act as. They have no rights and run no pod: other services trust their tokens. */
+export function addLoginAccounts(scope: Construct, settings: InstallSettings): void {
+  for (const name of [PULL_ACCOUNT, TOKEN_ACCOUNT])
+    new kplus.ServiceAccount(scope, name, { metadata: namespacedMetadata(settings, name), automountToken: false });
 }
 
 /** The specification's aggregated role, through which other projects opt their kinds in, and `workloadKinds`. */

@@ -96,6 +96,25 @@ describe('Keyferry', () => {
     );
   });
 
+  test('the accounts that logins act as have no rights and no token, and follow their feature', () => {
+    const accountsOf = (objects) =>
+      objects.filter(({ kind, metadata }) => kind === 'ServiceAccount' && metadata.name !== 'keyferry');
+    const objects = synth({ namespace: 'ops', createNamespace: true });
+
+    expect(accountsOf(objects)).toMatchObject(
+      ['keyferry-pull', 'keyferry-token'].map((name) => ({
+        metadata: { namespace: 'ops', name },
+        automountServiceAccountToken: false,
+      })),
+    );
+    expect(new Set(objects.flatMap(({ subjects = [] }) => subjects.map(({ name }) => name)))).toEqual(
+      new Set(['keyferry']),
+    );
+    expect(accountsOf(synth({ features: { registryCredentials: false } }))).toEqual([]);
+    expect(accountsOf(synth({ features: { ecr: false } }))).toEqual([]);
+    expect(accountsOf(synth({ features: { ecr: false, registryCredentials: true } }))).toHaveLength(2);
+  });
+
   test('Kubernetes expands nothing in a variable', () => {
     expect(variablesOf(synth({ env: { HTTPS_PROXY: 'http://a:$$(b)@proxy' } })).HTTPS_PROXY).toBe(
       'http://a:$$$$(b)@proxy',
@@ -115,7 +134,7 @@ describe('Keyferry', () => {
       find(withoutEcr, 'CustomResourceDefinition') ?? find(withoutEcr, 'MutatingWebhookConfiguration'),
     ).toBeUndefined();
 
-    const withoutDiagnostics = synth({ features: { diagnostics: false } });
+    const withoutDiagnostics = synth({ features: { diagnostics: false, registryCredentials: false } });
     expect(JSON.stringify(withoutDiagnostics)).not.toMatch(
       /APIService|subjectaccessreviews|authentication-reader|tokenreviews/,
     );
@@ -134,7 +153,7 @@ describe('Keyferry', () => {
     const namespaces = Object.groupBy(objects, ({ metadata }) => String(metadata.namespace));
     expect(Object.keys(namespaces).toSorted()).toEqual(['keyferry-system', 'kube-system', 'undefined']);
     expect(namespaces.undefined.map(({ kind }) => kind).join()).toBe(
-      'Namespace,CustomResourceDefinition,ClusterRole,ClusterRoleBinding,ClusterRole,MutatingWebhookConfiguration,APIService',
+      'Namespace,CustomResourceDefinition,CustomResourceDefinition,ClusterRole,ClusterRoleBinding,ClusterRole,MutatingWebhookConfiguration,APIService',
     );
     expect(find(objects, 'Deployment').spec.selector).toEqual({ matchLabels: selector });
     expect(find(objects, 'Service').spec.selector).toEqual(selector);
