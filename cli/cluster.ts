@@ -2,7 +2,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { KindDeclaration } from '../operator/api/declaration.ts';
 import { namespaceName } from '../operator/api/fields.ts';
 import type { ResourceType } from '../operator/api/resource-type.ts';
-import { HttpClient } from '../operator/http/client.ts';
+import { asOperatorError } from '../operator/base/errors.ts';
+import { HttpClient, type HttpResponse } from '../operator/http/client.ts';
 import { parseProxy } from '../operator/http/proxy.ts';
 import { Client, type Selection } from '../operator/kube/client/client.ts';
 import type { ApiRequest, ApiResponse } from '../operator/kube/client/connection-pool.ts';
@@ -15,6 +16,8 @@ export interface Cluster {
   readonly server: string;
   /** The one that was asked for, or else the context's. */
   readonly namespace: string;
+  /** Reads a path of the API server that is no resource. */
+  readonly getPath: (path: string) => Promise<HttpResponse>;
 }
 
 export function withClusterOptions(command: Command): Command {
@@ -31,11 +34,13 @@ export function withNamespaceOption(command: Command): Command {
   return withClusterOptions(command).option(
     '-n, --namespace <name>',
     "the namespace (default: the context's)",
-    (name) => {
-      if (namespaceName.safeParse(name).success) return name;
-      throw new InvalidArgumentError('It must be the name of a namespace.');
-    },
+    parseNamespace,
   );
+}
+
+export function parseNamespace(name: string): string {
+  if (namespaceName.safeParse(name).success) return name;
+  throw new InvalidArgumentError('It must be the name of a namespace.');
 }
 
 export async function withCluster(choice: ClusterOptions, work: (cluster: Cluster) => Promise<void>): Promise<void> {
@@ -44,9 +49,10 @@ export async function withCluster(choice: ClusterOptions, work: (cluster: Cluste
   const proxy = proxyUrl ? parseProxy(proxyUrl, "the kubeconfig's proxy-url") : undefined;
   // HTTP/1.1 and the usual proxy variables, since a proxy may be between the user and the cluster.
   const http = new HttpClient(server, { ...(await endpoint.access()).tls, proxy });
+  const prefix = server.pathname.replace(/\/$/, '');
   async function send({ method, path, headers, body, timeoutMs }: ApiRequest): Promise<ApiResponse> {
     const all = { ...(await endpoint.access()).headers, ...headers };
-    const request = { method, path: server.pathname.replace(/\/$/, '') + path, headers: all, body };
+    const request = { method, path: prefix + path, headers: all, body };
     const timeout = new AbortController();
     const deadline = setTimeout(() => timeout.abort(), timeoutMs).unref();
     const response = await http.open({ ...request, signal: timeout.signal }).catch((error: unknown) => {
@@ -55,7 +61,14 @@ export async function withCluster(choice: ClusterOptions, work: (cluster: Cluste
     response.once('close', () => clearTimeout(deadline));
     return { status: response.statusCode ?? 0, body: response, extendDeadline: () => deadline.refresh() };
   }
+  async function getPath(path: string): Promise<HttpResponse> {
+    const { headers } = await endpoint.access();
+    return http.send({ method: 'GET', path: prefix + path, headers }).catch((error: unknown) => {
+      throw asOperatorError(error, `read ${path}`);
+    });
+  }
   await work({
+    getPath,
     client: new Client({ send }),
     server: server.origin,
     namespace: choice.namespace ?? endpoint.namespace,

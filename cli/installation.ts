@@ -1,5 +1,5 @@
 import { OPERATOR_NAME } from '../operator/api/names.ts';
-import { DEPLOYMENT } from '../operator/api/resource-type.ts';
+import { CLUSTER_ROLE_BINDING, DEPLOYMENT } from '../operator/api/resource-type.ts';
 import type { Client } from '../operator/kube/client/client.ts';
 import type { KubeObject } from '../operator/model/objects.ts';
 
@@ -22,10 +22,18 @@ export interface LeaderLease extends KubeObject {
   readonly spec: { readonly holderIdentity?: string; readonly renewTime?: string };
 }
 
+type ClusterRoleBinding = KubeObject & { readonly subjects?: readonly { readonly namespace?: string }[] };
+
 /** The operator's Deployments, in whichever namespaces. Not by label, which a deploy tool may overwrite. */
 export async function findOperators(client: Client): Promise<Deployment[]> {
   const found = await client.list<Deployment>(DEPLOYMENT, { name: OPERATOR_NAME });
   return found.filter((deployment) => !deployment.metadata.deletionTimestamp && featuresOf(deployment));
+}
+
+/** The operator that counts has the cluster-wide rights, which each apply moves to its own namespace. */
+export async function findOperatorNamespace(client: Client): Promise<string | undefined> {
+  const binding = await client.get<ClusterRoleBinding>(CLUSTER_ROLE_BINDING, { name: OPERATOR_NAME });
+  return binding?.subjects?.[0]?.namespace;
 }
 
 /** The features that are on, or undefined for a Deployment that does not run the operator. */

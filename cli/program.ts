@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { addCheck } from './check.ts';
 import { addCleanup } from './cleanup/command.ts';
+import { addIdentity } from './identity/command.ts';
 import { addOperator } from './operator.ts';
 import { addRenew } from './renew.ts';
 import { addStatus } from './status/command.ts';
@@ -13,7 +14,16 @@ export function createProgram(): Command {
     .description('Installs and looks after keyferry, the operator that delivers credentials and keeps them fresh.')
     .version(manifest.version)
     .exitOverride();
-  for (const add of [addStatus, addCheck, addRenew, addSuspendAndResume, addSynth, addCleanup, addOperator])
+  for (const add of [
+    addStatus,
+    addCheck,
+    addRenew,
+    addSuspendAndResume,
+    addIdentity,
+    addSynth,
+    addCleanup,
+    addOperator,
+  ])
     add(program);
   return program;
 }

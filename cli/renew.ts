@@ -18,7 +18,7 @@ interface RenewOptions extends ClusterOptions, OutputOptions {
 export function addRenew(program: Command): void {
   withOutputOption(withNamespaceOption(program.command('renew')))
     .description('force a renewal or a sync, and wait for it')
-    .argument('<KIND/NAME>', 'such as ecrcred/prod', parseResourceName)
+    .argument('<KIND/NAME>', 'such as regcred/pull', parseResourceName)
     .addOption(
       program.createOption('--timeout <duration>', 'how long to wait').argParser(parseTimeout).default(300_000, '5m'),
     )

@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import type { KindDeclaration } from '../operator/api/declaration.ts';
 import { KINDS } from '../operator/api/features.ts';
+import type { LoginStatus } from '../operator/api/logins.ts';
 import { GROUP } from '../operator/api/names.ts';
 import type { CommonStatus, Failure } from '../operator/api/status.ts';
 import { type CustomResource, keyOf, type Ref } from '../operator/model/objects.ts';
@@ -15,6 +16,7 @@ export type Resource = CustomResource<
     readonly lastHandledReconcileAt?: string;
     readonly failingTargets?: number;
     readonly failures?: readonly Failure[];
+    readonly logins?: readonly LoginStatus[];
     readonly readyNamespaces?: number;
     readonly selectedNamespaces?: number;
     readonly readyClusters?: number;

@@ -11,7 +11,7 @@ export function addSuspendAndResume(program: Command): void {
   for (const { verb, done, suspend, description } of COMMANDS) {
     withNamespaceOption(program.command(verb))
       .description(description)
-      .argument('<KIND/NAME>', 'such as ecrcred/prod', parseResourceName)
+      .argument('<KIND/NAME>', 'such as regcred/pull', parseResourceName)
       .action((named: ResourceName, options: ClusterOptions) =>
         withCluster(options, async (cluster) => {
           await readResource(cluster, named);

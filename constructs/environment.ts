@@ -1,4 +1,5 @@
 import type { k8s } from 'cdk8s-plus-27';
+import { STS_AUDIENCE } from '../operator/api/aws.ts';
 import { type LimitName, namespaceLimits } from '../operator/api/limits.ts';
 import type { OperatorEnvironment } from '../operator/api/settings.ts';
 import { enabledFeatures, hasCustomImage, type InstallSettings } from './install-settings.ts';
@@ -11,7 +12,7 @@ export const MEMORY_VARIABLES = {
 const AWS_TOKEN_FOLDER = '/var/run/secrets/keyferry.io/aws';
 
 /** We project these tokens ourselves: EKS's webhook is not everywhere, and misses pods that start before it is told. */
-export const AWS_TOKEN = awsTokenFor('sts.amazonaws.com');
+export const AWS_TOKEN = awsTokenFor(STS_AUDIENCE);
 export const POD_IDENTITY_TOKEN = awsTokenFor('pods.eks.amazonaws.com');
 
 function awsTokenFor(audience: string): { volume: k8s.Volume; mount: k8s.VolumeMount } {

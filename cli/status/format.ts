@@ -1,3 +1,4 @@
+import type { LoginStatus } from '../../operator/api/logins.ts';
 import { SELECTS_NOTHING } from '../../operator/api/status.ts';
 import { colored, plain } from '../output.ts';
 import { formatTable } from '../table.ts';
@@ -19,7 +20,9 @@ export function formatRows(rows: readonly StatusRow[], now: number): string {
       expiryOf(row, now),
     ]),
   ]);
-  const explained = rows.map((row) => ({ row, lines: explanationOf(row) })).filter(({ lines }) => lines.length > 0);
+  const explained = rows
+    .map((row) => ({ row, lines: explanationOf(row, now) }))
+    .filter(({ lines }) => lines.length > 0);
   const paragraphs = groupByCause(explained, ({ row, lines }) => ({
     text: [row.kind, row.reason, row.failingTargets, ...lines].join('\n'),
     ownNames: [row.namespace, row.name],
@@ -44,25 +47,35 @@ function warningsOf({ reason, message, warnings }: StatusRow): string[] {
   return [...(reason === SELECTS_NOTHING ? [message] : []), ...warnings.map((warning) => warning.message)];
 }
 
-function explanationOf(row: StatusRow): string[] {
-  return [...(isHealthy(row) ? [] : problemOf(row)), ...warningsOf(row).map((message) => `! ${message}`)];
+function explanationOf(row: StatusRow, now: number): string[] {
+  return [...(isHealthy(row) ? [] : problemOf(row, now)), ...warningsOf(row).map((message) => `! ${message}`)];
 }
 
-function problemOf({ message, failures, failingTargets }: StatusRow): string[] {
+function problemOf({ message, failures, failingTargets, logins = [] }: StatusRow, now: number): string[] {
   const causes = groupByCause(failures, (failure) => ({
     text: `${failure.reason} ${failure.message}`,
     ownNames: failure.target.split('/'),
   }));
   const isAboutTarget = failures.some(({ target }) => message.startsWith(`${target}: `));
   const unlisted = failingTargets - new Set(failures.map(({ target }) => target)).size;
+  const isAboutLogin = logins.some((login) => !login.ready && message.includes(login.message));
   return [
-    ...(isAboutTarget ? [] : [message]),
+    ...(isAboutTarget || isAboutLogin ? [] : [message]),
+    ...logins.flatMap((login, index) => loginProblemOf(login, index, now) ?? []),
     ...causes.map(
       ({ first, others }) =>
         `${first.target}${others > 0 ? ` and ${others} more` : ''} (${first.reason}): ${first.message}`,
     ),
     ...(unlisted > 0 ? [`and ${unlisted} more, which its status does not list`] : []),
   ];
+}
+
+function loginProblemOf(login: LoginStatus, index: number, now: number): string | undefined {
+  const { registries, issuer, ready, message, expiresAt } = login;
+  const title = `logins[${index}] (${[issuer, ...(registries.length > 0 ? [registries.join(', ')] : [])].join(' for ')})`;
+  if (hasExpired(login, now)) return `${title}, expired${ready ? '' : `: ${message}`}`;
+  const left = expiresAt === undefined ? '' : `, expires in ${formatDuration(Date.parse(expiresAt) - now)}`;
+  return ready ? undefined : `${title}${left}: ${message}`;
 }
 
 /** Two items have one cause if their texts differ only where each names itself. */

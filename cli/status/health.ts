@@ -1,12 +1,19 @@
 import { DIAGNOSTICS_API } from '../../operator/api/diagnostics.ts';
 import { apiServiceName } from '../../operator/api/features.ts';
 import { OPERATOR_NAME } from '../../operator/api/names.ts';
-import { API_SERVICE, CLUSTER_ROLE_BINDING, LEASE, MUTATING_WEBHOOKS } from '../../operator/api/resource-type.ts';
+import { API_SERVICE, LEASE, MUTATING_WEBHOOKS } from '../../operator/api/resource-type.ts';
 import type { CommonStatus } from '../../operator/api/status.ts';
 import type { Client } from '../../operator/kube/client/client.ts';
 import { hasCode } from '../../operator/kube/client/errors.ts';
 import type { KubeObject } from '../../operator/model/objects.ts';
-import { type Deployment, featuresOf, findOperators, leaderOf, type LeaderLease } from '../installation.ts';
+import {
+  type Deployment,
+  featuresOf,
+  findOperatorNamespace,
+  findOperators,
+  leaderOf,
+  type LeaderLease,
+} from '../installation.ts';
 import type { OperatorState } from './rows.ts';
 
 export interface ComponentHealth {
@@ -20,15 +27,13 @@ type WebhookConfiguration = KubeObject & {
   readonly webhooks?: readonly { readonly clientConfig: { readonly caBundle?: string } }[];
 };
 
-type ClusterRoleBinding = KubeObject & { readonly subjects?: readonly { readonly namespace?: string }[] };
-
 const FORBIDDEN = Symbol('forbidden');
 
 /** From the API server alone, so it works while the operator does not. */
 export async function readHealth(client: Client): Promise<{ install: ComponentHealth[]; operator: OperatorState }> {
   const named = { name: OPERATOR_NAME };
-  const [binding, deployments, leases, webhooks, apiService] = await Promise.all([
-    unlessForbidden(client.get<ClusterRoleBinding>(CLUSTER_ROLE_BINDING, named)),
+  const [bound, deployments, leases, webhooks, apiService] = await Promise.all([
+    unlessForbidden(findOperatorNamespace(client)),
     unlessForbidden(findOperators(client)),
     unlessForbidden(client.list<LeaderLease>(LEASE, named)),
     unlessForbidden(client.get<WebhookConfiguration>(MUTATING_WEBHOOKS, named)),
@@ -37,8 +42,7 @@ export async function readHealth(client: Client): Promise<{ install: ComponentHe
     ),
   ]);
   const all = deployments === FORBIDDEN ? [] : deployments;
-  // The one that counts has the cluster-wide rights, which each apply moves to its own namespace.
-  const namespace = (binding === FORBIDDEN ? undefined : binding?.subjects?.[0]?.namespace) ?? newestNamespaceOf(all);
+  const namespace = (bound === FORBIDDEN ? undefined : bound) ?? newestNamespaceOf(all);
   const isCurrent = ({ metadata }: KubeObject): boolean => namespace === undefined || metadata.namespace === namespace;
   const current = all.find(isCurrent);
 

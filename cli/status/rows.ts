@@ -1,4 +1,5 @@
 import { KINDS } from '../../operator/api/features.ts';
+import type { LoginStatus } from '../../operator/api/logins.ts';
 import { IMAGE_REWRITE_RULE } from '../../operator/api/rewrite.ts';
 import type { Failure, StatusWarning } from '../../operator/api/status.ts';
 import { readyOf } from '../../operator/model/conditions.ts';
@@ -17,6 +18,8 @@ export interface StatusRow {
   readonly failingTargets: number;
   readonly failures: readonly Failure[];
   readonly warnings: readonly StatusWarning[];
+  /** For a kind that has several. */
+  readonly logins: readonly LoginStatus[] | undefined;
 }
 
 /** Each is absent if the user may not read it. */
@@ -52,6 +55,7 @@ export function rowOf(kind: string, resource: Resource): StatusRow {
     failingTargets,
     failures,
     warnings,
+    logins: status.logins,
   };
 }
 
@@ -75,7 +79,7 @@ export function withoutStaleVerdict(row: StatusRow, { hasLeader, features }: Ope
   return row;
 }
 
-export function hasExpired({ expiresAt }: StatusRow, now: number): boolean {
+export function hasExpired({ expiresAt }: StatusRow | LoginStatus, now: number): boolean {
   return expiresAt !== undefined && Date.parse(expiresAt) <= now;
 }
 

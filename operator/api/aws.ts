@@ -2,6 +2,9 @@ import * as z from 'zod';
 
 const REGION = '[a-z]{2,4}(?:-[a-z]+)+-[0-9]{1,2}';
 
+/** The audience of the ServiceAccount token with which the operator assumes a role by web identity. */
+export const STS_AUDIENCE = 'sts.amazonaws.com';
+
 export const awsRegion = z
   .string()
   .max(32)

@@ -12,6 +12,7 @@ import { ruleOf } from '../support/operator/pods.ts';
 import { credentialOf, CREDENTIALS, readyOf, secretPath } from '../support/operator/resources.ts';
 import { argoClusterOf, syncOf, syncPath } from '../support/operator/sync-resources.ts';
 import { useHarborWorld } from '../support/vitest/harbor-world.ts';
+import { identityCommandSuite } from './identity-command.suite.ts';
 import { validationSuite } from './validation.suite.ts';
 
 const LEASES = '/apis/coordination.k8s.io/v1/namespaces/keyferry-system/leases';
@@ -129,6 +130,10 @@ test("a status that conflicts is written again at once, for every kind, and the 
     .slice(writesBefore)
     .filter(({ subresource, status }) => subresource === 'status' && status === 409);
   expect(new Set(conflicts.map(({ resource }) => resource)).size).toBe(resources.length);
+});
+
+describe('the identity command', () => {
+  identityCommandSuite(world);
 });
 
 describe('validation', () => {

@@ -46,6 +46,25 @@ test('a renewal that has just come due is healthy, and so is a rule that is swit
   expect(isHealthy(rowWith({ kind: 'ImageRewriteRule', ready: 'Unknown', reason: 'Suspended' }))).toBe(true);
 });
 
+test('each failing login is printed once, with the time that its last value has left', () => {
+  const logins = [
+    { registries: ['ghcr.io'], issuer: 'secretRef', ready: true, message: 'Copied' },
+    { registries: ['quay.io', 'quay.io/a'], issuer: 'quay', ready: false, message: 'refused', expiresAt: at(90) },
+    { registries: [], issuer: 'secretRef', ready: false, message: 'no \u001B[2JSecret' },
+    { registries: ['gcr.io'], issuer: 'google', ready: false, message: 'down', expiresAt: at(-1) },
+    { registries: ['zot.test'], issuer: 'serviceAccountToken', ready: true, message: 'Valid', expiresAt: at(-1) },
+  ];
+  const row = rowWith({ kind: 'RegistryCredential', ready: 'False', message: 'quay.io: refused', logins });
+
+  expect(formatRows([row], NOW).split('\n').slice(3)).toEqual([
+    'RegistryCredential prod:',
+    '  logins[1] (quay for quay.io, quay.io/a), expires in 1h30m: refused',
+    '  logins[2] (secretRef): no Secret',
+    '  logins[3] (google for gcr.io), expired: down',
+    '  logins[4] (serviceAccountToken for zot.test), expired',
+  ]);
+});
+
 test('causes that differ in more than the name of their target are printed apart', () => {
   const failures = [
     ['a', 'a/pull: exceeded quota'],

@@ -1,0 +1,54 @@
+import { STS_AUDIENCE } from '../../operator/api/aws.ts';
+import { AWS_ECR_CREDENTIAL, type StoredEcrSpec } from '../../operator/api/ecr.ts';
+import { accountOf, audienceOf, ISSUER_NAMES, type IssuerName, issuerOf } from '../../operator/api/logins.ts';
+import type { RegistryLogin } from '../../operator/api/logins.ts';
+import { OPERATOR_NAME } from '../../operator/api/names.ts';
+import { REGISTRY_CREDENTIAL, type StoredRegistrySpec } from '../../operator/api/registry-credential.ts';
+
+/** The `sub` claim of the token that an issuer shows. Undefined if it shows none. */
+export type SubjectOf = (issuer: IssuerName) => string | undefined;
+
+export interface SubjectUse {
+  readonly subject: string;
+  readonly issuers: readonly IssuerName[];
+}
+
+/** Both are absent for a login that brings a password or keys of its own. */
+export interface LoginIdentity {
+  readonly registries: readonly string[];
+  readonly issuer: IssuerName;
+  readonly subject?: string | undefined;
+  readonly audience?: string | undefined;
+}
+
+/** The logins in the spec of each kind that has any. */
+export const LOGINS_BY_KIND: Readonly<Record<string, (spec: unknown) => readonly RegistryLogin[]>> = {
+  [REGISTRY_CREDENTIAL.kind]: (spec) => (spec as StoredRegistrySpec).logins,
+  [AWS_ECR_CREDENTIAL.kind]: (spec) => {
+    const { registries, awsAccess } = spec as StoredEcrSpec;
+    return [{ registries, aws: awsAccess }];
+  },
+};
+
+/** Cluster-scoped kinds act as accounts in the operator's namespace. */
+export function operatorSubjects(namespace: string): SubjectOf {
+  return (issuer) => {
+    const account = issuer === 'aws' ? OPERATOR_NAME : accountOf(issuer);
+    return account && `system:serviceaccount:${namespace}:${account}`;
+  };
+}
+
+export function subjectUses(subjectOf: SubjectOf): SubjectUse[] {
+  const subjects = new Set(ISSUER_NAMES.flatMap((issuer) => subjectOf(issuer) ?? []));
+  return [...subjects].map((subject) => ({
+    subject,
+    issuers: ISSUER_NAMES.filter((issuer) => subjectOf(issuer) === subject),
+  }));
+}
+
+export function identityOfLogin(login: RegistryLogin, subjectOf: SubjectOf): LoginIdentity {
+  const { registries = [], aws } = login;
+  const issuer = issuerOf(login);
+  if (aws?.accessKeyId !== undefined || aws?.secretRef) return { registries, issuer };
+  return { registries, issuer, subject: subjectOf(issuer), audience: aws ? STS_AUDIENCE : audienceOf(login) };
+}
