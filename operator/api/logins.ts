@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { awsRegion } from './aws.ts';
 import { credentialStatus } from './credential.ts';
 import { AWS_ACCESS_RULES, awsAccessFields } from './ecr.ts';
-import { type Rule, withRules } from './fields.ts';
+import { refusingNull, type Rule, withRules } from './fields.ts';
 import {
   artifactoryAccess,
   azureAccess,
@@ -45,10 +45,7 @@ export type IssuerName = keyof typeof issuerFields;
 export const ISSUER_NAMES = Object.keys(issuerFields) as IssuerName[];
 
 export const loginFields = z.strictObject({
-  registries: z
-    .array(registryEntry)
-    .min(1)
-    .max(MAX_REGISTRIES)
+  registries: refusingNull(z.array(registryEntry).min(1).max(MAX_REGISTRIES))
     .optional()
     .describe(
       'Where the login is used, as host[:port][/path]. Without it, secretRef copies all that a pull Secret has.',

@@ -15,6 +15,7 @@ import { ALL_FEATURES } from '../support/operator/everything.ts';
 import { readyOf } from '../support/operator/resources.ts';
 import { run } from '../support/process/run.ts';
 import { scratchDirectory } from '../support/process/scratch.ts';
+import { GOOD_LOGINS } from './validation/logins.ts';
 import { BAD_RESOURCES, BAD_SELECTORS, GOOD_RESOURCES, SELECTORS, withField } from './validation/resources.ts';
 
 const MERGE_PATCH = { 'content-type': 'application/merge-patch+json' };
@@ -48,6 +49,8 @@ export function validationSuite(world) {
     expect(new Set(BAD_RESOURCES.map(([kind]) => kind))).toEqual(new Set(kinds));
     for (const kind of kinds)
       expect([synthRefusal(GOOD_RESOURCES[kind]), await createRefusal(GOOD_RESOURCES[kind])], kind).toEqual(['', '']);
+    const everyLogin = withField(GOOD_RESOURCES.RegistryCredential, 'logins', GOOD_LOGINS);
+    expect([synthRefusal(everyLogin), await createRefusal(everyLogin)]).toEqual(['', '']);
 
     for (const [kind, field, value, named = field.split('.').at(-1)] of BAD_RESOURCES) {
       const resource = withField(GOOD_RESOURCES[kind], field, value);

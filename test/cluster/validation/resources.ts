@@ -4,6 +4,7 @@ import { serverOf } from '../../support/operator/harbor-resources.ts';
 import { ruleOf } from '../../support/operator/pods.ts';
 import { credentialOf } from '../../support/operator/resources.ts';
 import { syncOf } from '../../support/operator/sync-resources.ts';
+import { BAD_LOGINS } from './logins.ts';
 
 const KEY_ID = 'AKIAIOSFODNN7EXAMPLE';
 const KEY = 'wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY';
@@ -14,6 +15,12 @@ const ABSENT = { namespace: 'default', name: 'absent' };
 export const GOOD_RESOURCES = Object.fromEntries(
   [
     credentialOf('valid', { secretRef: ABSENT }),
+    {
+      apiVersion: 'keyferry.io/v1alpha1',
+      kind: 'RegistryCredential',
+      metadata: { name: 'valid' },
+      spec: { logins: [{ secretRef: ABSENT }], secretName: 'valid-logins', namespaces: ['valid'] },
+    },
     serverOf('valid', { host: 'localhost:1' }, { rules: ['docker.io,hub', ' * => all', 'a\\\\,b'] }),
     {
       apiVersion: 'keyferry.io/v1alpha1',
@@ -101,6 +108,16 @@ const MISTAKES = {
     ['awsAccess', { region: 'eu-west-1', accessKeyId: 'short', secretAccessKey: KEY }, 'accessKeyId'],
     ['awsAccess', { region: 'eu-west-1', accessKeyId: KEY_ID, secretAccessKey: 'short' }, 'secretAccessKey'],
     ['awsAccess', { region: 'eu-west-1', accessKeyId: KEY_ID, secretAccessKey: KEY, secretRef: ABSENT }, 'secretRef'],
+  ],
+  RegistryCredential: [
+    ['secretName', undefined],
+    ['namespaces', undefined],
+    ['excludeNamespaces', null],
+    ['serviceAccounts', null],
+    ['logins', undefined],
+    ['logins', []],
+    ['logins', Array.from({ length: 33 }, () => ({ secretRef: ABSENT }))],
+    ...BAD_LOGINS.map(([login, named]) => ['logins', [login], named]),
   ],
   HarborServerConfiguration: [
     ['serverURL', 'localhost:1/library'],
