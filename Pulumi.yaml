@@ -15,7 +15,7 @@ config:
     type: array
     items:
       type: object
-    description: Whole manifests of keyferry's kinds, such as AWSECRCredential.
+    description: Whole manifests of keyferry's kinds, such as RegistryCredential.
     default: []
   role:
     type: object

@@ -6,11 +6,14 @@ install:
 
 resources:
   # - apiVersion: keyferry.io/v1alpha1
-  #   kind: AWSECRCredential
+  #   kind: RegistryCredential
   #   metadata:
-  #     name: prod
+  #     name: pull
   #   spec:
-  #     awsAccess:
-  #       region: eu-west-1
-  #     secretName: ecr-pull
+  #     logins:
+  #       - registries: [111122223333.dkr.ecr.eu-west-1.amazonaws.com]
+  #         aws: {}
+  #       - registries: [docker.io]
+  #         secretRef: { namespace: infra, name: docker-hub }
+  #     secretName: pull
   #     namespaces: ['team-*']

@@ -1,5 +1,6 @@
 export type { AwsEcrCredentialStatus } from '../operator/api/ecr.ts';
 export type { HarborServerConfigurationStatus, PullSecretBindingStatus } from '../operator/api/harbor.ts';
+export type { LoginsStatus as RegistryCredentialStatus } from '../operator/api/logins.ts';
 export type { ImageRewriteRuleStatus } from '../operator/api/rewrite.ts';
 export type { SecretSyncStatus } from '../operator/api/secret-sync.ts';
 export type { ServiceBindingStatus } from '../operator/api/service-binding.ts';
@@ -9,6 +10,7 @@ export type {
   HarborServerConfigurationSpec,
   ImageRewriteRuleSpec,
   PullSecretBindingSpec,
+  RegistryCredentialSpec,
   SecretSyncSpec,
   ServiceBindingSpec,
 } from './generated/specs.ts';
@@ -32,6 +34,7 @@ export type {
   Quantities,
   Toleration,
 } from './generated/props.ts';
+export { RegistryCredential, type RegistryCredentialProps } from './registry-credential.ts';
 export type { ResourceMetadata, ResourceProps } from './resource.ts';
 export { SecretSync, type SecretSyncProps } from './secret-sync.ts';
 export {

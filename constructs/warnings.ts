@@ -1,11 +1,16 @@
 // What is accepted as written, and is probably not meant.
 import type { Construct } from 'constructs';
 import { whyNoNamespaceMatches } from '../operator/api/fields.ts';
+import { DOCKER_HUB, hostOf, registryKeyOf } from '../operator/api/registry-hosts.ts';
+import type { RegistryCredentialSpec } from './generated/specs.ts';
 
 export type Warn = (message: string) => void;
 
 const CONTEXT_KEY = 'keyferry:warn';
 const NAMESPACE_LISTS = ['namespaces', 'excludeNamespaces'] as const;
+const USUAL_API_AUDIENCE = /^(https:\/\/)?kubernetes\.default(\.svc(\.cluster\.local)?)?$/;
+
+type WrittenLogin = RegistryCredentialSpec['logins'][number];
 
 /** Sends the warnings of an app that is still empty somewhere other than standard error. */
 export function redirectWarnings(app: Construct, warn: Warn): void {
@@ -22,6 +27,33 @@ export function warnAboutSpec(scope: Construct, subject: string, spec: unknown):
       if (why) warn(`${subject}: spec.${field}[${index}]: ${why}`);
     }
   }
+  const { logins = [] } = spec as Partial<RegistryCredentialSpec>;
+  for (const [index, login] of logins.entries()) {
+    for (const warning of loginWarnings(login, logins.slice(0, index)))
+      warn(`${subject}: spec.logins[${index}].${warning}`);
+  }
+}
+
+/** Each starts with the path of its field. */
+function* loginWarnings(login: WrittenLogin, earlier: readonly WrittenLogin[]): Iterable<string> {
+  const { registries = [], verify, tokenExchange } = login;
+  for (const [index, key] of registries.map(registryKeyOf).entries()) {
+    const other = earlier.findIndex((one) => one.registries?.map(registryKeyOf).includes(key));
+    if (other >= 0)
+      yield `registries[${index}]: ${key} is in logins[${other}] too, and a pull Secret holds one login for it; remove one, or tell them apart by a path`;
+  }
+  if (verify !== undefined && registries.length > 0 && !registries.map(hostOf).includes(hostOfImage(verify)))
+    yield `verify: the image is on ${hostOfImage(verify)}, which is not among this login's registries`;
+  for (const issuer of ['quay', 'artifactory', 'tokenExchange', 'serviceAccountToken'] as const) {
+    if (USUAL_API_AUDIENCE.test(login[issuer]?.audience ?? ''))
+      yield `${issuer}.audience: most API servers accept it, and the operator refuses one that does; use one that only the other side knows`;
+  }
+  if (tokenExchange?.parameters?.client_secret !== undefined)
+    yield 'tokenExchange.parameters.client_secret: whoever may read the resource sees it; use clientSecretRef';
+}
+
+function hostOfImage(image: string): string {
+  return /^([^/]*[.:][^/]*|localhost)\//.test(image) ? hostOf(image) : DOCKER_HUB;
 }
 
 function printWarning(message: string): void {

@@ -1,6 +1,6 @@
 // keyferry as part of a cdk8s app of your own. From a built checkout: node examples/cdk8s/main.ts
 import { App, Chart } from 'cdk8s';
-import { AwsEcrCredential, Keyferry } from 'keyferry';
+import { AwsEcrCredential, Keyferry, RegistryCredential } from 'keyferry';
 
 const app = new App();
 
@@ -20,5 +20,18 @@ for (const team of ['shop', 'search']) {
     },
   });
 }
+
+// One Secret for the registries that every team shares.
+new RegistryCredential(credentials, 'shared', {
+  metadata: { name: 'shared' },
+  spec: {
+    logins: [
+      { registries: ['docker.io'], secretRef: { namespace: 'infra', name: 'docker-hub' }, verify: 'acme/base:1' },
+      { registries: ['quay.io'], quay: { robot: 'acme+pull', audience: 'quay.io' } },
+    ],
+    secretName: 'shared-pull',
+    namespaces: ['*'],
+  },
+});
 
 app.synth();

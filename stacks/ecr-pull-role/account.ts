@@ -18,3 +18,8 @@ export function lookUpAccount(parent: pulumi.Resource): pulumi.Output<AwsAccount
   const { region } = aws.getRegionOutput({}, { parent });
   return pulumi.output({ id: accountId, partition, region, dnsSuffix });
 }
+
+/** The host of the account's own registry. */
+export function registryOf({ id, region, dnsSuffix }: AwsAccount): string {
+  return `${id}.dkr.ecr.${region}.${dnsSuffix}`;
+}

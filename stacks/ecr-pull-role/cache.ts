@@ -5,7 +5,7 @@ import type { ImageRewriteRuleSpec } from '../../constructs/generated/specs.ts';
 import { apiVersionOf } from '../../operator/api/resource-type.ts';
 import { IMAGE_REWRITE_RULE } from '../../operator/api/rewrite.ts';
 import type { DeepInput } from '../keyferry-deployment/inputs.ts';
-import type { AwsAccount } from './account.ts';
+import { type AwsAccount, registryOf } from './account.ts';
 import type { PullThroughCacheRule } from './args.ts';
 import { loadAws } from './aws.ts';
 
@@ -45,7 +45,7 @@ export function addCacheRule(
     // A registry has one rule for a prefix, so the old one must go first.
     { ...opts, deleteBeforeReplace: true },
   );
-  const host = account.apply(({ id, region, dnsSuffix }) => `${id}.dkr.ecr.${region}.${dnsSuffix}`);
+  const host = account.apply(registryOf);
   return pulumi.output({
     upstream: upstream.apply((name) => (isDockerHub(name) ? DOCKER_HUB.inImages : name)),
     // From the resource, so that whatever uses the prefix waits for the rule.

@@ -4,7 +4,7 @@ import { InvalidInputError, type Mistake } from '../../constructs/mistakes.ts';
 import { DEFAULT_NAMESPACE, OPERATOR_NAME } from '../../operator/api/names.ts';
 import type { DeepInput } from '../keyferry-deployment/inputs.ts';
 import { isPending, resolveKnown } from '../pending.ts';
-import { type AwsAccount, lookUpAccount } from './account.ts';
+import { type AwsAccount, lookUpAccount, registryOf } from './account.ts';
 import type { EcrPullRoleArgs } from './args.ts';
 import { loadAws } from './aws.ts';
 import { addCacheRule, type CachedRegistry, type CacheRewriteOptions, rewriteRuleFor } from './cache.ts';
@@ -16,6 +16,8 @@ import { findPlaceMistakes, findRoleMistakes } from './validation.ts';
 export class EcrPullRole extends pulumi.ComponentResource {
   readonly roleArn: pulumi.Output<string>;
   readonly roleName: pulumi.Output<string>;
+  /** The host of the account's registry in the provider's region, for a login's `registries`. */
+  readonly registry: pulumi.Output<string>;
   /** The namespace of the ServiceAccount that it trusts. */
   readonly namespace: string;
   readonly trustKind: TrustKind;
@@ -68,12 +70,14 @@ export class EcrPullRole extends pulumi.ComponentResource {
 
     this.roleArn = role.arn;
     this.roleName = role.name;
+    this.registry = account.apply(registryOf);
     this.#caches = pullThroughCache.map((rule) => ({
       prefix: rule.prefix,
       registry: addCacheRule(name, rule, account, child),
     }));
     this.cachedRegistries = pulumi.all(this.#caches.map(({ registry }) => registry));
-    this.registerOutputs({ roleArn: this.roleArn, roleName: this.roleName, cachedRegistries: this.cachedRegistries });
+    const { roleArn, roleName, registry, cachedRegistries } = this;
+    this.registerOutputs({ roleArn, roleName, registry, cachedRegistries });
   }
 
   /** An ImageRewriteRule for each pull-through cache, for a KeyferryDeployment's `resources`. */

@@ -14,6 +14,7 @@ type PulumiResourceClass = new (
 
 /** Pulumi records an object's kind and name in the clear, in its URN and id. */
 const IDENTITY = ['apiVersion', 'kind', 'metadata.name', 'metadata.namespace'];
+const SECRET_FIELDS = [...Object.keys(KEY_SHAPES), 'client_secret'];
 
 /** Registers a manifest as a resource, under a name that depends on nothing but the object's own. */
 export function registerObject(
@@ -31,7 +32,7 @@ export function registerObject(
 function inputFor(text: string, path: Path, secrets: readonly string[]): unknown {
   if (hasPlaceholder(text)) return pulumi.output(pulumi.unknown);
   if (IDENTITY.includes(path.join('.'))) return text;
-  const isInlineKey = Object.hasOwn(KEY_SHAPES, path.at(-1) ?? '');
+  const isInlineKey = SECRET_FIELDS.includes(String(path.at(-1)));
   return isInlineKey || secrets.some((secret) => secret !== '' && text.includes(secret)) ? pulumi.secret(text) : text;
 }
 

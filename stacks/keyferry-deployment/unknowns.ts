@@ -21,8 +21,11 @@ export function hasPlaceholder(text: string): boolean {
 /** A config's mistakes that do not depend on its unknown values. */
 export function findKnownMistakes(config: unknown): Mistake[] {
   const unknowns = unknownPaths(config);
+  // A rule about a whole list, such as the one on a cloud's hosts, depends on each of its entries.
+  const isListOf = (path: Path, entry: Path): boolean =>
+    typeof entry.at(-1) === 'number' && entry.length === path.length + 1 && startsWith(entry, path);
   return findConfigMistakes(withPlaceholders(config)).filter(
-    ({ path }) => !unknowns.some((unknown) => startsWith(path, unknown)),
+    ({ path }) => !unknowns.some((unknown) => startsWith(path, unknown) || isListOf(path, unknown)),
   );
 }
 

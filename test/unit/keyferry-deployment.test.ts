@@ -2,7 +2,7 @@ import * as kubernetes from '@pulumi/kubernetes';
 import * as pulumi from '@pulumi/pulumi';
 import { describe, expect, test } from 'vitest';
 import { EcrPullRole, KeyferryDeployment } from '../../stacks/index.ts';
-import { ACCOUNT } from '../support/aws/names.ts';
+import { ACCOUNT, ecrHost } from '../support/aws/names.ts';
 import { ALL_FEATURES } from '../support/operator/everything.ts';
 import { credentialOf } from '../support/operator/resources.ts';
 import { readObjects, synthesize } from '../support/operator/synth.ts';
@@ -16,6 +16,12 @@ const TRUSTS = {
   podIdentity: { podIdentity: { clusterName: 'prod' } },
 };
 const unknown = () => pulumi.output(pulumi.unknown);
+const registryCredentialWith = (...logins) => ({
+  apiVersion: 'keyferry.io/v1alpha1',
+  kind: 'RegistryCredential',
+  metadata: { name: 'pull' },
+  spec: { logins, secretName: 'pull', namespaces: ['*'] },
+});
 const roleOf = (kind, args = {}) => new EcrPullRole('pull', { trust: TRUSTS[kind], ...args });
 
 /** `argsOf` and `optionsOf` run inside the program. */
@@ -34,7 +40,11 @@ const failureOf = (...args) => deploy(...args).then(expect.unreachable, (error) 
 const pathsOf = ({ mistakes }) => mistakes.map(({ path }) => path.join('.'));
 
 describe('the objects', () => {
-  const resources = [credentialOf('keys', KEYS), credentialOf('role')];
+  const resources = [
+    credentialOf('keys', KEYS),
+    credentialOf('role'),
+    registryCredentialWith({ registries: [ecrHost()], aws: KEYS }),
+  ];
 
   test.each([
     ['no role', undefined, {}],
@@ -266,6 +276,27 @@ describe('secrets', () => {
     }
   });
 
+  test.each([false, true])("are made of a login's inline keys (preview: %s)", async (preview) => {
+    const parameters = { client_secret: 'hunter2' };
+    const tokenExchange = { url: 'https://id.test/token', audience: 'id', username: 'oidc', parameters };
+    const resourcesOf = () => [
+      registryCredentialWith(
+        { registries: ['oci.test'], tokenExchange },
+        { registries: [preview ? unknown() : ecrHost()], aws: KEYS },
+      ),
+    ];
+
+    const run = await deploy(() => ({ resources: resourcesOf() }), { preview });
+
+    expect(run.one('RegistryCredential').inputs.spec.logins[1].aws.accessKeyId).toBe(
+      preview ? KEYS.accessKeyId : btoa(KEYS.accessKeyId),
+    );
+    for (const key of Object.values({ ...KEYS, ...parameters })) {
+      expect(sent(run)).not.toContain(key);
+      expect(sent(run)).not.toContain(btoa(key));
+    }
+  });
+
   test('stay secret', async () => {
     const run = await deploy(() => ({
       install: { env: { HTTPS_PROXY: pulumi.secret('http://user:hunter2@proxy') } },
@@ -274,6 +305,33 @@ describe('secrets', () => {
 
     expect(run.env.HTTPS_PROXY).toBe('http://user:hunter2@proxy');
     expect(sent(run)).not.toMatch(/hunter2|open-sesame/);
+  });
+});
+
+describe("a role's outputs in a login", () => {
+  const argsOf = () => {
+    const role = roleOf('oidc', { pullThroughCache: [{ prefix: 'quay', upstream: 'quay.io' }] });
+    const cache = role.cachedRegistries.apply(([{ registryPrefix }]) => registryPrefix);
+    const login = { registries: [role.registry, cache], aws: { roleArn: role.roleArn } };
+    return { role, resources: [registryCredentialWith(login)] };
+  };
+
+  test('reach the resource', async () => {
+    expect((await deploy(argsOf)).one('RegistryCredential').inputs.spec.logins).toEqual([
+      { registries: [ecrHost(), `${ecrHost()}/quay`], aws: { roleArn: ROLE_ARN } },
+    ]);
+  });
+
+  test('may be unknown in a preview', async () => {
+    const [login] = (await deploy(argsOf, { preview: true })).one('RegistryCredential').inputs.spec.logins;
+    expect(login.aws).toEqual({ roleArn: UNKNOWN });
+  });
+
+  test('are checked once they are known', async () => {
+    const resourcesOf = () => [registryCredentialWith({ registries: [pulumi.output('ghcr.io')], aws: {} })];
+    expect(pathsOf(await failureOf(() => ({ resources: resourcesOf() })))).toEqual([
+      'resources.0.spec.logins.0.registries',
+    ]);
   });
 });
 

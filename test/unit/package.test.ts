@@ -112,7 +112,10 @@ describe('with Pulumi beside it', () => {
     const kinds = readdirSync(join(full.dir, 'dist')).map((file) =>
       readObjects(join(full.dir, 'dist', file)).map(({ kind }) => kind),
     );
-    expect(kinds).toEqual([expect.arrayContaining(['Deployment']), ['AWSECRCredential', 'AWSECRCredential']]);
+    expect(kinds).toEqual([
+      expect.arrayContaining(['Deployment']),
+      ['AWSECRCredential', 'AWSECRCredential', 'RegistryCredential'],
+    ]);
   });
 
   test('both entries throw one class of error', async () => {

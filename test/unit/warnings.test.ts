@@ -2,7 +2,7 @@ import * as pulumi from '@pulumi/pulumi';
 import { App, Chart } from 'cdk8s';
 import { join } from 'node:path';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { AwsEcrCredential } from '../../constructs/index.ts';
+import { AwsEcrCredential, RegistryCredential } from '../../constructs/index.ts';
 import { whyNoNamespaceMatches } from '../../operator/api/fields.ts';
 import { KeyferryDeployment } from '../../stacks/index.ts';
 import { credentialOf } from '../support/operator/resources.ts';
@@ -44,6 +44,34 @@ test('the construct warns', () => {
   const warn = vi.spyOn(console, 'warn').mockReturnValue();
   new AwsEcrCredential(new Chart(new App(), 'chart'), 'id', { metadata: resource.metadata, spec: resource.spec });
   expect(warn.mock.calls.flat()).toEqual(WARNINGS);
+});
+
+test('a RegistryCredential is warned of logins that cannot work as written, and of no others', () => {
+  const warn = vi.spyOn(console, 'warn').mockReturnValue();
+  const secretRef = { namespace: 'infra', name: 'hub' };
+  const exchange = { url: 'https://id.test/token', audience: 'id', username: 'oidc' };
+  const logins = [
+    { secretRef, verify: 'anywhere.test/app' },
+    { secretRef, registries: ['ghcr.io', 'docker.io'], verify: 'acme/app:1.0' },
+    { secretRef, registries: ['ghcr.io/acme', 'localhost:5000'], verify: 'localhost:5000/app' },
+    { secretRef, registries: ['quay.io', 'https://index.docker.io/v1/'], verify: 'ghcr.io/acme/app' },
+    { registries: ['zot.test'], serviceAccountToken: { audience: 'https://kubernetes.default.svc' } },
+    { registries: ['oci.test'], tokenExchange: { ...exchange, parameters: { client_secret: 'hunter2' } } },
+  ];
+
+  const spec = { logins, secretName: 'pull', namespaces: ['shop-.*'] };
+  new RegistryCredential(new Chart(new App(), 'chart'), 'id', { metadata: { name: 'pull' }, spec });
+
+  expect(warn.mock.calls.flat()).toEqual(
+    [
+      'namespaces[0]: "shop-.*" can match no',
+      'logins[3].registries[1]: docker.io is in logins[1] too',
+      'logins[3].verify: the image is on ghcr.io',
+      'logins[4].serviceAccountToken.audience: most API servers accept it',
+      'logins[5].tokenExchange.parameters.client_secret: whoever',
+    ].map((text) => expect.stringContaining(`RegistryCredential pull: spec.${text}`)),
+  );
+  expect(warn.mock.calls.join()).not.toContain('hunter2');
 });
 
 test('Pulumi warns in its own log', async () => {
