@@ -1,7 +1,7 @@
 import type { FeatureName } from './api/features.ts';
 import type { OperatorEnvironment } from './api/settings.ts';
 import { type AwsCredentialSource, ownAwsCredentials } from './aws/identity.ts';
-import { startEcr } from './credentials/feature.ts';
+import { startCredentials } from './credentials/feature.ts';
 import { Delivery } from './delivery/delivery.ts';
 import { startDiagnostics } from './diagnostics/feature.ts';
 import { startHarbor } from './harbor/feature.ts';
@@ -24,7 +24,7 @@ export function startFeatures(settings: OperatorEnvironment, runtime: Runtime, s
     ...parts,
     delivery: (delivery ??= new Delivery(runtime, server)),
   });
-  if (isOn('ecr')) startEcr(delivering());
+  if (isOn('ecr') || isOn('registryCredentials')) startCredentials(delivering(), isOn);
   const harborRoutes = isOn('harbor')
     ? startHarbor({ ...delivering(), clusterId: settings.KEYFERRY_CLUSTER_ID })
     : undefined;

@@ -18,6 +18,8 @@ export const awsRoleArn = z
     'must be the ARN of a role, such as arn:aws:iam::111122223333:role/pull',
   );
 
+/** The only region in which ECR Public gives tokens. */
+export const PUBLIC_REGION = 'us-east-1';
 const PUBLIC_HOSTS = ['public.ecr.aws', 'ecr-public.aws.com'];
 const CLASSIC_SUFFIXES = [
   'amazonaws.com',

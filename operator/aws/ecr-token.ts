@@ -1,13 +1,12 @@
 import { ECRClient, GetAuthorizationTokenCommand } from '@aws-sdk/client-ecr';
 import { ECRPUBLICClient, GetAuthorizationTokenCommand as GetPublicTokenCommand } from '@aws-sdk/client-ecr-public';
+import { PUBLIC_REGION } from '../api/aws.ts';
 import type { CallOptions } from '../base/async.ts';
 import type { BasicAuth } from '../base/basic-auth.ts';
 import { callAws, PolicyTooLargeError, unreachable } from './calls.ts';
 import { resolveKeys, type StsOptions } from './credentials.ts';
 import { assumesRole, type AwsKeys, type EcrIdentity } from './identity.ts';
 import { PULL_ONLY_POLICIES } from './session-policy.ts';
-
-const PUBLIC_REGION = 'us-east-1';
 
 export interface EcrToken extends BasicAuth {
   readonly expiresAt: number;

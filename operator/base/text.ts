@@ -14,3 +14,8 @@ export function formatTime(epochMs: number): string {
 export function digestOf(value: unknown): string {
   return hash('sha256', JSON.stringify(value));
 }
+
+/** A value as it was meant, less what `echo` or an editor put around it. */
+export function withoutLineEnd(text: string): string {
+  return text.replace(/^\uFEFF/, '').replace(/(\r?\n){1,4}$/, '');
+}

@@ -1,33 +1,50 @@
 import { ARGO_SECRET_TYPE } from '../api/names.ts';
+import { DOCKER_HUB, DOCKER_HUB_API, hostOf } from '../api/registry-hosts.ts';
 import type { StringMap } from '../model/objects.ts';
 import { secretContent, type SecretContent } from '../model/secret-content.ts';
 import type { Login } from '../registry/logins.ts';
 
 /** One of the Secrets by which Argo CD logs in to a registry. */
-export interface ArgoSecretForm {
-  /** Follows the name that the kind chooses. */
-  readonly suffix: string;
+export interface ArgoSecret {
+  readonly name: string;
   readonly contentFor: (login: Login) => SecretContent;
+}
+
+/** `registry` is undefined if only the token tells. Argo CD knows no globs, and charts name Docker Hub in two ways. */
+export function argoSecretsNamed(name: string, registry = ''): ArgoSecret[] {
+  if (registry.includes('*')) return [];
+  const forms = formsFor(name, registry);
+  if (hostOf(registry) !== DOCKER_HUB) return forms;
+  const byApiHost = formsFor(`${name}-api`, registry).map((form): ArgoSecret => ({
+    name: form.name,
+    contentFor: (login) => form.contentFor({ ...login, registry: login.registry.replace(DOCKER_HUB, DOCKER_HUB_API) }),
+  }));
+  return [...forms, ...byApiHost];
 }
 
 /**
  * Argo CD matches `repo-creds` by plain prefix, so without the slash a longer host would get the login too.
- * A `repository` serves the bare host. With `enableOCI`, it too would match a chart's dependencies by prefix, in both
- * directions. A source needs no such key: Argo CD takes a URL with no scheme for OCI.
+ * A `repository` serves the bare address. With `enableOCI`, it too would match a chart's dependencies by prefix, in both
+ * directions. A Helm source needs no such key: Argo CD takes a URL with no scheme for OCI.
  */
-export const ARGO_SECRET_FORMS: readonly ArgoSecretForm[] = [
-  {
-    suffix: '',
-    contentFor: (login) => argoContent('repo-creds', login, { url: `${login.registry}/`, enableOCI: 'true' }),
-  },
-  {
-    suffix: '-root',
-    contentFor: (login) => argoContent('repository', login, { url: login.registry, name: login.registry }),
-  },
-];
+function formsFor(name: string, registry: string): ArgoSecret[] {
+  const form = (suffix: string, secretType: string, fieldsFor: (url: string) => StringMap): ArgoSecret => ({
+    name: name + suffix,
+    contentFor: (login) => argoContent(secretType, login, fieldsFor(login.registry)),
+  });
+  return [
+    form('', 'repo-creds', (url) => ({ type: 'helm', url: `${url}/`, enableOCI: 'true' })),
+    form('-root', 'repository', (url) => ({ type: 'helm', url, name: url })),
+    form('-oci', 'repo-creds', (url) => ({ type: 'oci', url: `oci://${url}/` })),
+    // An oci:// source names a repository, which a bare host is not.
+    ...(registry.includes('/')
+      ? [form('-oci-root', 'repository', (url) => ({ type: 'oci', url: `oci://${url}` }))]
+      : []),
+  ];
+}
 
 function argoContent(secretType: string, login: Login, fields: StringMap): SecretContent {
   const { username, password } = login;
-  const text = { type: 'helm', ...fields, username, password };
+  const text = { ...fields, username, password };
   return secretContent('Opaque', text, [login], { labels: { [ARGO_SECRET_TYPE]: secretType } });
 }

@@ -1,33 +1,34 @@
-import type { CredentialStatus } from '../api/credential.ts';
-import { SECRET } from '../api/resource-type.ts';
+import type { LoginsStatus } from '../api/logins.ts';
 import type { StatusWarning } from '../api/status.ts';
-import type { AwsCredentialSource } from '../aws/identity.ts';
 import { wallClock } from '../base/clock.ts';
 import { formatTime } from '../base/text.ts';
+import { ownerKey } from '../delivery/claims.ts';
 import type { Delivery } from '../delivery/delivery.ts';
-import { References } from '../kube/cache/references.ts';
 import type { Queue, Result } from '../kube/controller/queue.ts';
 import { REPORT_DELAY_MS } from '../kube/controller/resources.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
 import type { StatusDraft } from '../kube/status/writer.ts';
 import { renewalRequestOf } from '../model/conditions.ts';
-import { decodeData, type KubeObject, type Ref, type Secret, type StringMap } from '../model/objects.ts';
+import type { KubeObject } from '../model/objects.ts';
+import { namespaceMatcher } from '../model/selection.ts';
 import { isGlob } from '../model/selectors.ts';
+import type { CredentialPlan } from './desired-secrets.ts';
+import type { IdentitySources, SecretName } from './issuers/issuer.ts';
+import type { Issuing } from './issuing.ts';
 import type { CredentialResource } from './kinds/kind.ts';
+import { loginStatusOf } from './renewal/login-status.ts';
 import { Renewer } from './renewal/renewer.ts';
 import { decideCredentialStatus } from './renewal/status.ts';
-import { TokenPool } from './renewal/token-pool.ts';
 import { slotsFor, type Token } from './renewal/tokens.ts';
+import { SourceSecrets } from './source-secrets.ts';
 import type { CredentialSource } from './source.ts';
 import { unmatchedEntries } from './unmatched-entries.ts';
-
-/** Far above any key or password. The Secret may be in a tenant's namespace, and hold a megabyte. */
-const MAX_SECRET_BYTES = 128 * 1024;
 
 export interface CredentialDeps {
   readonly runtime: Runtime;
   readonly delivery: Delivery;
-  readonly ownAwsCredentials: () => AwsCredentialSource;
+  readonly issuing: Issuing;
+  readonly identities: Omit<IdentitySources, 'readSecret'>;
 }
 
 /** Renews the tokens of one kind's resources into their master Secrets, and keeps their status. */
@@ -40,28 +41,22 @@ export class CredentialController<Spec> {
   readonly #statuses: Queue;
 
   constructor(deps: CredentialDeps, source: CredentialSource<Spec>) {
-    const { runtime, ownAwsCredentials } = deps;
+    const { runtime, issuing, identities } = deps;
     const { resources, masters } = source;
     this.#deps = deps;
     this.#source = source;
     this.#kind = resources.type.kind;
 
-    const secrets = new References<Secret, StringMap>(runtime, {
-      type: SECRET,
-      valueOf: ({ data }) => (JSON.stringify(data ?? {}).length > MAX_SECRET_BYTES ? {} : decodeData(data)),
-      onChange: (name) => this.#renewals.add(name),
-    });
-    const pool = new TokenPool({
-      clock: wallClock,
-      callOptions: () => runtime.callOptions,
-      stored: (key) => source.tokensLike(key),
+    const secrets = new SourceSecrets(runtime, (name) => this.#renewals.add(name));
+    issuing.join(this.#kind, {
+      tokensLike: (key) => source.tokensLike(key),
       wake: (name, error) => {
         if (error) runtime.metrics.count('issuerErrors', { kind: this.#kind, name, reason: error.reason });
         this.#renewals.add(name);
       },
     });
-    const readSecret = async (ref: Ref): Promise<StringMap | undefined> => (await secrets.read(ref))?.value;
-    this.#renewer = new Renewer({ clock: wallClock, pool, sources: { readSecret, ownAwsCredentials } });
+    const sources = { ...identities, readSecret: (secret: SecretName) => secrets.read(secret) };
+    this.#renewer = new Renewer({ clock: wallClock, pool: issuing.pool, verifier: issuing.verifier, sources });
     runtime.onStepDown(() => this.#renewer.clear());
 
     this.#renewals = runtime.controller({
@@ -97,6 +92,10 @@ export class CredentialController<Spec> {
     });
   }
 
+  #askerOf(name: string): string {
+    return ownerKey({ kind: this.#kind, name });
+  }
+
   #reportSoon(name: string): void {
     this.#statuses.addAfter(name, REPORT_DELAY_MS);
   }
@@ -112,7 +111,7 @@ export class CredentialController<Spec> {
     if (!resource) await this.#removeMaster(name);
     if (!resource || !spec || !owner || resource.spec.suspend) return 'done';
     const againAfterMs = await this.#renewer.renew({
-      name,
+      name: this.#askerOf(name),
       spec,
       request: renewalRequestOf(resource),
       load: () => source.tokensOf(name),
@@ -124,7 +123,7 @@ export class CredentialController<Spec> {
 
   #removeMaster(name: string): Promise<void> {
     const { resources, masters } = this.#source;
-    this.#renewer.forget(name);
+    this.#renewer.forget(this.#askerOf(name));
     return masters.remove(name, ({ crdUid }) =>
       resources.crd.mayRemove({
         crdUid,
@@ -134,22 +133,25 @@ export class CredentialController<Spec> {
     );
   }
 
-  #decideStatus(resource: CredentialResource<Spec>): StatusDraft<CredentialStatus> | undefined {
+  #decideStatus(resource: CredentialResource<Spec>): StatusDraft<LoginsStatus> | undefined {
     const { delivery } = this.#deps;
     const { name } = resource.metadata;
     const { outcomes } = this.#renewals;
     const plan = this.#source.planOf(name);
+    const facts = { tokens: this.#source.tokensOf(name), error: outcomes.errorOf(name), now: wallClock.now() };
     const status = decideCredentialStatus({
+      ...facts,
       resource,
-      tokens: plan ? slotsFor(plan, this.#source.tokensOf(name)).flatMap(({ held }) => held ?? []) : [],
-      error: outcomes.errorOf(name),
-      isRenewing: outcomes.isPending(name) || this.#renewer.isAwaiting(name),
+      tokens: plan ? slotsFor(plan, facts.tokens).flatMap(({ held }) => held ?? []) : [],
+      isRenewing: outcomes.isPending(name) || this.#renewer.isAwaiting(this.#askerOf(name)),
       delivery: delivery.reports.of({ kind: this.#kind, name }),
       hasNamespace: (namespace) => delivery.state.namespaces.get({ name: namespace }) !== undefined,
-      now: wallClock.now(),
     });
+    if (!status || !plan) return status;
     // Only now, since this may look at every namespace.
-    return status && { ...status, warnings: [...(status.warnings ?? []), ...this.#unmatchedEntriesOf(resource)] };
+    const warnings = [...(status.warnings ?? []), ...this.#unmatchedEntriesOf(resource), ...this.#skippedHomesOf(plan)];
+    const logins = this.#source.kind.listsLogins && plan.logins.map((login) => loginStatusOf(login, facts));
+    return { ...status, warnings, logins };
   }
 
   #unmatchedEntriesOf({ metadata, spec }: CredentialResource<Spec>): StatusWarning[] {
@@ -162,13 +164,24 @@ export class CredentialController<Spec> {
     });
   }
 
+  #skippedHomesOf({ homes, targets }: CredentialPlan): StatusWarning[] {
+    const isSelected = namespaceMatcher(targets);
+    return [...new Set(homes)]
+      .flatMap((name) => this.#deps.delivery.state.namespaces.get({ name }) ?? [])
+      .filter(isSelected)
+      .map(({ name }) => ({
+        reason: 'SourceNamespaceSkipped',
+        message: `${name} gets no copy, since its Secret ${targets.secretName} is a source; exclude that namespace, or rename one of the two`,
+      }));
+  }
+
   #announce({ metadata }: KubeObject, { scope, expiresAt }: Token): void {
     const { log, events, metrics } = this.#deps.runtime;
     const labels = { kind: this.#kind, name: metadata.name };
-    const until = formatTime(expiresAt);
+    const until = expiresAt === undefined ? undefined : formatTime(expiresAt);
     metrics.count('renewals', labels);
     log.about(labels).info('renewed', { scope, expiresAt: until });
-    const message = `Got a token for ${scope} that lasts until ${until}`;
+    const message = until ? `Got a token for ${scope} that lasts until ${until}` : `Copied the login for ${scope}`;
     events.record(this.#source.resources.type, metadata, { type: 'Normal', reason: 'Renewed', message });
   }
 }

@@ -1,16 +1,17 @@
 import type { DeliveryTargets } from '../api/credential.ts';
+import { hostOf } from '../api/registry-hosts.ts';
 import { digestOf } from '../base/text.ts';
 import type { DesiredSecret } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import type { Owner } from '../model/owner.ts';
-import { pullSecretContent, type SecretContent } from '../model/secret-content.ts';
+import { pullSecretContent, type SecretContent, UNKNOWN_REGISTRIES } from '../model/secret-content.ts';
 import { namedNamespaces, namespaceMatcher } from '../model/selection.ts';
 import { globMatcher } from '../model/selectors.ts';
 import type { Login } from '../registry/logins.ts';
-import { ARGO_SECRET_FORMS } from './argo-cd.ts';
+import { type ArgoSecret, argoSecretsNamed } from './argo-cd.ts';
 import type { TokenScope } from './issuers/issuer.ts';
 import type { CredentialKind, CredentialResource } from './kinds/kind.ts';
-import { deliverableToken, type RenewalSpec, slotsFor, type Token } from './renewal/tokens.ts';
+import { deliverableToken, isExpired, loginsOf, type RenewalSpec, slotsFor, type Token } from './renewal/tokens.ts';
 
 /** What one resource's spec asks for, worked out once for each generation. */
 export interface CredentialPlan extends RenewalSpec {
@@ -19,9 +20,11 @@ export interface CredentialPlan extends RenewalSpec {
   readonly targets: DeliveryTargets;
   /** The only namespaces that it can want anything in, or undefined if it may select any. */
   readonly namespaces: readonly string[] | undefined;
+  /** Namespaces that get no copy, since one of its source Secrets has the copy's name there. */
+  readonly homes: readonly string[];
   readonly selects: (namespace: NamespaceView) => boolean;
   readonly attachesTo: (account: string) => boolean;
-  readonly argoSecretName: (scope: TokenScope, registry: string | undefined) => string;
+  readonly argoSecretName: (scope: TokenScope, registry: string | undefined) => string | undefined;
 }
 
 /** The Secrets that one resource wants, with the tokens that it holds now. */
@@ -37,27 +40,21 @@ export function planCredential<Spec>(
 ): CredentialPlan {
   const { namespaces, namespaceSelector, excludeNamespaces, argoCD } = spec;
   const named = namedNamespaces(spec);
+  const [logins, isSelected] = [kind.loginsOf(spec), namespaceMatcher(spec)];
+  const sources = logins.flatMap(({ secrets }) => secrets);
+  const homes = sources.filter(({ name }) => name === spec.secretName).map(({ namespace }) => namespace);
   return {
     name: metadata.name,
     since: metadata.creationTimestamp,
     targets: spec,
-    logins: kind.loginsOf(spec),
+    logins,
     audienceDigest: digestOf([namespaces, namespaceSelector, excludeNamespaces, argoCD]),
     namespaces: named && (argoCD ? [...named, argoCD.namespace] : named),
-    selects: namespaceMatcher(spec),
+    homes,
+    selects: (namespace) => isSelected(namespace) && !homes.includes(namespace.name),
     attachesTo: globMatcher(spec.serviceAccounts),
     argoSecretName: (scope, registry) => kind.argoSecretName(metadata.name, scope, registry),
   };
-}
-
-export function secretNamesOf(plan: CredentialPlan): string[] {
-  const forArgo = plan.targets.argoCD ? registriesOf(plan, []) : [];
-  return [
-    plan.targets.secretName,
-    ...forArgo.flatMap(({ scope, named }) =>
-      ARGO_SECRET_FORMS.map(({ suffix }) => plan.argoSecretName(scope, named) + suffix),
-    ),
-  ];
 }
 
 export function desiredSecretsOf(
@@ -79,16 +76,16 @@ export function desiredSecretsOf(
   const argoSecrets = (targets.argoCD ? registries : [])
     // A lapsed public login takes its Secret with it. One that is not issued, or has expired, leaves whatever is there.
     .filter(({ token, login }) => login || !token)
-    .flatMap(({ scope, named, login }) =>
-      ARGO_SECRET_FORMS.map(({ suffix, contentFor }) => ({
+    .flatMap((wanted) =>
+      argoSecretsFor(plan, wanted).map(({ name, contentFor }) => ({
         owner,
         since,
-        name: plan.argoSecretName(scope, named) + suffix,
-        content: login && isValid(login, now) ? contentFor(login) : undefined,
+        name,
+        content: wanted.login && isSound(wanted, now) ? contentFor(wanted.login) : undefined,
       })),
     );
   return {
-    hosts: registries.flatMap(({ named, login }) => named ?? login?.registry ?? []),
+    hosts: [...new Set(registries.flatMap(({ named, login }) => named ?? login?.registry ?? []).map(hostOf))],
     desiredIn: (namespace) => [
       ...(plan.selects(namespace) ? [pullSecret] : []),
       ...(namespace.name === targets.argoCD?.namespace ? argoSecrets : []),
@@ -96,38 +93,58 @@ export function desiredSecretsOf(
   };
 }
 
-interface RegistryLogin {
+export function secretNamesOf(plan: CredentialPlan, tokens: readonly Token[]): string[] {
+  const forArgo = plan.targets.argoCD ? registriesOf(plan, tokens) : [];
+  return [
+    plan.targets.secretName,
+    ...forArgo.flatMap((wanted) => argoSecretsFor(plan, wanted).map(({ name }) => name)),
+  ];
+}
+
+interface WantedLogin {
   readonly scope: TokenScope;
-  /** Undefined if only the token tells. */
+  /** Undefined if only the issuer's answer tells. */
   readonly named: string | undefined;
   readonly token: Token | undefined;
   readonly login: Login | undefined;
 }
 
-function registriesOf(plan: CredentialPlan, tokens: readonly Token[]): RegistryLogin[] {
-  return slotsFor(plan, tokens).flatMap((slot) => {
+/** One for each registry. A login that names it goes before one that only finds it in a Secret. */
+function registriesOf(plan: CredentialPlan, tokens: readonly Token[]): WantedLogin[] {
+  const slots = slotsFor(plan, tokens);
+  const all = slots.flatMap((slot): WantedLogin[] => {
     const { scope } = slot;
     const token = deliverableToken(slot, plan);
-    return (scope.registries.length > 0 ? scope.registries : [undefined]).map((named) => {
-      const registry = named ?? token?.ownRegistry;
-      const login = registry && token?.login ? { registry, ...token.login, expiresAt: token.expiresAt } : undefined;
-      return { scope, named, token, login };
-    });
+    const logins = token ? loginsOf(scope, token) : [];
+    if (token?.entries) return logins.map((login) => ({ scope, named: login.registry, token, login }));
+    const names = scope.registries.length > 0 ? scope.registries : [undefined];
+    return names.map((named, index) => ({ scope, named, token, login: logins[index] }));
   });
+  const rank = ({ scope, named = '' }: WantedLogin): number => Number(!scope.registries.includes(named));
+  const winners = Map.groupBy(all, ({ named }) => named)
+    .values()
+    .map((rivals) => rivals.toSorted((a, b) => rank(a) - rank(b))[0]);
+  return [...winners].filter((wanted) => wanted !== undefined);
 }
 
-function contentOf(registries: readonly RegistryLogin[], now: number): SecretContent | undefined {
+function argoSecretsFor(plan: CredentialPlan, { scope, named }: WantedLogin): ArgoSecret[] {
+  const name = plan.argoSecretName(scope, named);
+  return name === undefined ? [] : argoSecretsNamed(name, named);
+}
+
+function contentOf(registries: readonly WantedLogin[], now: number): SecretContent | undefined {
   if (!registries.some(({ token }) => token)) return undefined;
   // A copy's own login for a public registry is not kept: we cannot know that it is valid, and pulls work without it.
   const missing = registries
-    .filter(({ scope, login }) => !scope.isPublic && !(login && isValid(login, now)))
-    .flatMap(({ named, login }) => login?.registry ?? named ?? []);
+    .filter((wanted) => !wanted.scope.isPublic && !isSound(wanted, now) && !(wanted.token && !wanted.login))
+    .map(({ named, login }) => login?.registry ?? named ?? UNKNOWN_REGISTRIES);
   return pullSecretContent(
     registries.flatMap(({ login }) => login ?? []),
     missing,
   );
 }
 
-function isValid({ expiresAt = Infinity }: Login, now: number): boolean {
-  return now < expiresAt;
+/** Whether the login may replace whatever a copy has for its registry. */
+function isSound({ token, login }: WantedLogin, now: number): boolean {
+  return login !== undefined && !isExpired(login, now) && !(token?.isStopgap && token.check?.result === 'refused');
 }

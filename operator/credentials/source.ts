@@ -25,6 +25,7 @@ const ANY = '*';
 
 /** The resources of one kind and their tokens, as every replica knows them. It tells delivery of each change. */
 export class CredentialSource<Spec> implements PullSecretSource {
+  readonly kind: CredentialKind<Spec>;
   readonly resources: Resources<CredentialResource<Spec>>;
   /** One for each resource, under its name. */
   readonly masters: Masters<TokenMaster>;
@@ -36,6 +37,7 @@ export class CredentialSource<Spec> implements PullSecretSource {
   readonly #mastersByToken: (key: string) => ReadonlySet<Master<TokenMaster>>;
 
   constructor(runtime: Runtime, kind: CredentialKind<Spec>, delivery: Delivery) {
+    this.kind = kind;
     this.#delivery = delivery;
     this.resources = new Resources(runtime, kind.type);
     this.masters = new Masters(runtime, kind.type.kind, tokenMaster);
@@ -63,7 +65,11 @@ export class CredentialSource<Spec> implements PullSecretSource {
   registries(): KnownRegistry[] {
     const { kind } = this.resources.type;
     return [...this.#byHost.keys()].flatMap((host) =>
-      Array.from(this.#byHost.get(host), (name) => ({ host, loginSource: { kind, name } })),
+      Array.from(this.#byHost.get(host), (name) => ({
+        host,
+        trustsRealm: this.kind.listsLogins,
+        loginSource: { kind, name },
+      })),
     );
   }
 
@@ -82,12 +88,15 @@ export class CredentialSource<Spec> implements PullSecretSource {
     if (plan) for (const key of plan.namespaces ?? [ANY]) this.#byNamespace.add(key, name);
     if (plan) this.#plans.set(name, plan);
     else this.#plans.delete(name);
-    this.#delivery.setNames({ kind: this.resources.type.kind, name }, plan ? secretNamesOf(plan) : []);
     this.#publish(name, plan ? (plan.namespaces ?? this.#delivery.state.namespaces.all().map(keyOf)) : []);
   }
 
   #publish(name: string, candidates: Iterable<string>): void {
     const [plan, owner] = [this.#plans.get(name), this.resources.crd.ownerNamed(name)];
+    this.#delivery.setNames(
+      { kind: this.resources.type.kind, name },
+      plan ? secretNamesOf(plan, this.tokensOf(name)) : [],
+    );
     const secrets = plan && owner && desiredSecretsOf(plan, owner, this.tokensOf(name), wallClock.now());
     for (const host of this.#secrets.get(name)?.hosts ?? []) this.#byHost.delete(host, name);
     for (const host of secrets?.hosts ?? []) this.#byHost.add(host, name);

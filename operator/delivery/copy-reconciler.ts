@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { SECRET } from '../api/resource-type.ts';
 import { needsPerson } from '../base/errors.ts';
 import { cacheBehind } from '../kube/client/errors.ts';
@@ -105,12 +106,13 @@ export class CopyReconciler {
 
   async #write(target: Target, action: CopyAction, { observed, live }: Partial<CopyReading>): Promise<Secret> {
     const [{ writer }, { ref, secret, content }] = [this.#runtime, target];
+    const data = dataFor(content, live?.data);
+    const keepsLogins = !isDeepStrictEqual(data, content.data);
     const { labels, annotations } = marksOf(
       ref,
-      { ...secret, content },
+      { ...secret, content, keepsLogins },
       live ? viewExistingSecret(live) : this.#state.secrets.cache.get(ref),
     );
-    const data = dataFor(content, live?.data);
     if (observed && action === 'patch') {
       const keys = observed.keys ?? Object.keys(live?.data ?? {});
       return writer.patch(SECRET, ref, {

@@ -158,11 +158,15 @@ export function decideCopy(
 /** Our labels and annotations on a copy. Any others are somebody else's. */
 export function marksOf(
   ref: Ref,
-  { owner, content }: { readonly owner: Owner; readonly content: SecretContent },
+  {
+    owner,
+    content,
+    keepsLogins,
+  }: { readonly owner: Owner; readonly content: SecretContent; readonly keepsLogins: boolean },
   existing: ExistingSecret | undefined,
 ): { labels: StringMap; annotations: Record<string, string | null> } {
   // The logins that a copy keeps expire when they did before.
-  const kept = content.missing.length > 0 ? existing?.expiresAt : undefined;
+  const kept = keepsLogins ? existing?.expiresAt : undefined;
   const expiresAt = Math.min(content.expiresAt ?? Infinity, kept ?? Infinity);
   return {
     labels: labelsOf(content),

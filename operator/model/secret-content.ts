@@ -1,13 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
+import { registryKeyOf } from '../api/registry-hosts.ts';
 import { intern } from '../base/intern.ts';
 import { parseJsonAs } from '../base/json.ts';
 import { compareText, digestOf } from '../base/text.ts';
+import { dockerConfigKeyFor } from '../registry/docker-config.ts';
 import type { Login } from '../registry/logins.ts';
 import { decodeData, encodeData, type StringMap } from './objects.ts';
 
 export const PULL_SECRET_TYPE = 'kubernetes.io/dockerconfigjson';
 const CONFIG_KEY = '.dockerconfigjson';
+
+/** In `missing`: those of a login whose source cannot be read, which may be any that no other login serves. */
+export const UNKNOWN_REGISTRIES = '';
 
 const MAX_REGISTRY_LENGTH = 150;
 
@@ -58,8 +63,15 @@ export function pullSecretContent(logins: readonly Login[], missing: readonly st
 export function dataFor({ data, logins, missing }: SecretContent, existing: StringMap | undefined): StringMap {
   if (missing.length === 0 || !existing) return data;
   const { auths = {} } = parseJsonAs(dockerConfig, decodeData(existing)[CONFIG_KEY]) ?? {};
-  const kept = Object.entries(auths).filter(([registry]) => missing.includes(registry));
-  const merged = { ...authsOf(logins), ...Object.fromEntries(kept) };
+  const isUnserved = (registry: string): boolean => !logins.some((login) => login.registry === registry);
+  const isKept = (registry: string): boolean =>
+    missing.includes(registry) || (missing.includes(UNKNOWN_REGISTRIES) && isUnserved(registry));
+  const kept = Object.entries(auths).filter(([key]) => isKept(registryKeyOf(key)));
+  const keptRegistries = new Set(kept.map(([key]) => registryKeyOf(key)));
+  const merged = {
+    ...authsOf(logins.filter(({ registry }) => !keptRegistries.has(registry))),
+    ...Object.fromEntries(kept),
+  };
   // The same entries in another order are no reason to write.
   if (isDeepStrictEqual(merged, auths)) return { [CONFIG_KEY]: existing[CONFIG_KEY] ?? data[CONFIG_KEY] ?? '' };
   return encodeData({ [CONFIG_KEY]: JSON.stringify({ auths: merged }) });
@@ -69,15 +81,10 @@ export function dataFor({ data, logins, missing }: SecretContent, existing: Stri
 export function registriesLostBy({ logins, missing }: SecretContent, existing: StringMap): string[] {
   const { auths = {} } = parseJsonAs(dockerConfig, decodeData(existing)[CONFIG_KEY]) ?? {};
   const served = logins.map(({ registry }) => registry);
-  // As kubelet reads a key: with no scheme and no API version. Whatever stands before the host may be a password.
-  const bare = (key: string): string =>
-    key
-      .replace(/^[a-z]+:\/\//, '')
-      .replace(/^.*@/, '')
-      .replace(/\/v[12]\/?$|\/$/, '');
+  // Whatever stands before the host may be a password.
   return Object.keys(auths)
-    .filter((key) => !missing.includes(key))
-    .map((key) => bare(key).slice(0, MAX_REGISTRY_LENGTH))
+    .map((key) => registryKeyOf(key.replace(/^.*@/, '')).slice(0, MAX_REGISTRY_LENGTH))
+    .filter((registry) => !missing.includes(registry))
     .filter((registry) => !served.some((ours) => `${registry}/`.startsWith(ours.replace(/\/?$/, '/'))));
 }
 
@@ -85,7 +92,7 @@ function authsOf(logins: readonly Login[]): Record<string, unknown> {
   // Some readers know only `auth`, and others only the two fields.
   return Object.fromEntries(
     logins.map(({ registry, username, password }) => [
-      registry,
+      dockerConfigKeyFor(registry),
       { username, password, auth: Buffer.from(`${username}:${password}`).toString('base64') },
     ]),
   );

@@ -25,7 +25,7 @@ const tokenAnswer = z.object({ token: z.string().optional(), access_token: z.str
 
 export type Lookup =
   /** `platforms` is undefined for a single manifest, which does not name its own, and where they were not asked for. */
-  | { readonly is: 'found'; readonly platforms: readonly string[] | undefined }
+  | { readonly is: 'found'; readonly platforms: readonly string[] | undefined; readonly isAnonymous?: true }
   | { readonly is: 'missing' }
   | { readonly is: 'refused'; readonly status: number }
   /** It has the image, and a policy forbids the pull: in Harbor, one on vulnerabilities or signatures. */
@@ -33,6 +33,10 @@ export type Lookup =
   | { readonly is: 'throttled'; readonly retryAfterMs: number | undefined };
 
 export interface LookupOptions extends CallOptions {
+  /** Lets the registry name an HTTPS token service on another host, as Docker Hub does. It throws to refuse one. */
+  readonly realmTransport?: ((realm: URL) => HttpClient) | undefined;
+  /** Within the same host. By default, true. */
+  readonly followsRedirects?: boolean;
   /** Asks for an index's platforms. They are kept here by digest, so that each index is read once. */
   readonly platformCache?: {
     get(key: string): readonly string[] | undefined;
@@ -43,54 +47,86 @@ export interface LookupOptions extends CallOptions {
 /**
  * Asks one registry for an image's manifest, as a container runtime would. It throws if there is no clear answer.
  * It uses HEAD wherever that can answer, since Docker Hub counts each GET as a pull, also through a cache.
- * Whatever a redirect or a challenge says, it contacts no other host, and it quotes nothing that the registry sent.
+ * It contacts no other host unless `realmTransport` lets it, and it quotes nothing that the registry sent.
  */
 export async function lookUpImage(
   transport: HttpClient,
   image: Reference,
   account: BasicAuth | undefined,
-  { platformCache, ...callOptions }: LookupOptions,
+  { platformCache, ...options }: LookupOptions,
 ): Promise<Lookup> {
-  let authorization: string | undefined;
-  async function send(method: string, location: string, hops = 0): Promise<HttpResponse> {
-    const url = URL.parse(location, transport.url.href);
-    if (url?.origin !== transport.url.origin)
-      throw new Error('it points to another host, which keyferry does not contact');
-    const headers = { accept: ACCEPT, ...(authorization && { authorization }) };
-    const answer = await transport.send({ method, path: url.pathname + url.search, headers, ...callOptions });
-    const next = answer.status >= 300 && answer.status < 400 && hops < MAX_REDIRECTS && answer.headers.location;
-    return next ? send(method, next, hops + 1) : answer;
-  }
-
-  /** Answers a challenge once. Returns the token service's own answer if that turns the login down. */
-  async function requestManifest(method: 'HEAD' | 'GET'): Promise<HttpResponse> {
-    const path = `/v2/${image.path}/manifests/${image.digest ?? image.tag ?? 'latest'}`;
-    const first = await send(method, path);
-    if (first.status !== 401 || authorization) return first;
-
-    authorization = account && basicAuthorization(account);
-    const tokenUrl = tokenUrlOf(first.headers['www-authenticate'] ?? '', image);
-    if (tokenUrl === undefined) return authorization ? send(method, path) : first;
-    const granted = await send('GET', tokenUrl);
-    if ([401, 403, 429].includes(granted.status)) return granted;
-    const { token, access_token: accessToken } = parseJsonAs(tokenAnswer, granted.text) ?? {};
-    if (!token && !accessToken) throw new Error(`its token service answered HTTP ${granted.status} with no token`);
-    authorization = `Bearer ${token || accessToken}`;
-    return send(method, path);
-  }
-
-  const head = await requestManifest('HEAD');
+  const session = new ManifestSession(transport, image, account, options);
+  const head = await session.request('HEAD');
   if (![200, 405, 501].includes(head.status)) return judge(head);
   if (hasType(head, platformCache ? IMAGE_TYPES : [...IMAGE_TYPES, ...INDEX_TYPES]))
-    return { is: 'found', platforms: undefined };
+    return { is: 'found', platforms: undefined, ...(account && session.isAnonymous && { isAnonymous: true }) };
   const knownKey = platformKeyOf(image, head);
   const known = knownKey && platformCache?.get(knownKey);
   if (known) return { is: 'found', platforms: known };
 
-  const answer = await requestManifest('GET');
+  const answer = await session.request('GET');
   const [lookup, key] = [judge(answer), platformKeyOf(image, answer)];
   if (key && lookup.is === 'found' && lookup.platforms) platformCache?.set(key, lookup.platforms);
   return lookup;
+}
+
+/** The requests for one manifest, which share a login. */
+class ManifestSession {
+  readonly #transport: HttpClient;
+  readonly #image: Reference;
+  readonly #account: BasicAuth | undefined;
+  readonly #options: LookupOptions;
+  #authorization: string | undefined;
+
+  constructor(transport: HttpClient, image: Reference, account: BasicAuth | undefined, options: LookupOptions) {
+    this.#transport = transport;
+    this.#image = image;
+    this.#account = account;
+    this.#options = options;
+  }
+
+  get isAnonymous(): boolean {
+    return this.#authorization === undefined;
+  }
+
+  /** Answers a challenge once. Returns the token service's own answer if that turns the login down. */
+  async request(method: 'HEAD' | 'GET'): Promise<HttpResponse> {
+    const image = this.#image;
+    const path = `/v2/${image.path}/manifests/${image.digest ?? image.tag ?? 'latest'}`;
+    const first = await this.#send(method, path);
+    if (first.status !== 401 || !this.isAnonymous) return first;
+
+    this.#authorization = this.#account && basicAuthorization(this.#account);
+    const tokenUrl = tokenUrlOf(first.headers['www-authenticate'] ?? '', image);
+    if (tokenUrl === undefined) return this.isAnonymous ? first : this.#send(method, path);
+    return (await this.#logIn(tokenUrl)) ?? this.#send(method, path);
+  }
+
+  /** Returns a refusal, or nothing. */
+  async #logIn(realm: URL): Promise<HttpResponse | undefined> {
+    const isElsewhere = realm.protocol === 'https:' && realm.origin !== this.#transport.url.origin;
+    const granted = await this.#send(
+      'GET',
+      realm.href,
+      isElsewhere ? this.#options.realmTransport?.(realm) : undefined,
+    );
+    if ([401, 403, 429].includes(granted.status)) return granted;
+    const { token, access_token: accessToken } = parseJsonAs(tokenAnswer, granted.text) ?? {};
+    if (!token && !accessToken) throw new Error(`its token service answered HTTP ${granted.status} with no token`);
+    this.#authorization = `Bearer ${token || accessToken}`;
+    return undefined;
+  }
+
+  async #send(method: string, location: string, via = this.#transport, hops = 0): Promise<HttpResponse> {
+    const { followsRedirects = true, timeoutMs, signal } = this.#options;
+    const url = URL.parse(location, via.url.href);
+    if (url?.origin !== via.url.origin) throw new Error('it points to another host, which keyferry does not contact');
+    const headers = { accept: ACCEPT, ...(this.#authorization && { authorization: this.#authorization }) };
+    const answer = await via.send({ method, path: url.pathname + url.search, headers, timeoutMs, signal });
+    const isRedirect = answer.status >= 300 && answer.status < 400;
+    const next = isRedirect && followsRedirects && hops < MAX_REDIRECTS && answer.headers.location;
+    return next ? this.#send(method, next, via, hops + 1) : answer;
+  }
 }
 
 function hasType({ headers }: HttpResponse, types: readonly string[]): boolean {
@@ -103,14 +139,14 @@ function platformKeyOf({ host }: Reference, { headers }: HttpResponse): string |
   return /^sha\d{3}:[a-f0-9]{64,128}$/.test(digest) ? `${host}@${digest}` : undefined;
 }
 
-function tokenUrlOf(challenge: string, { path }: Reference): string | undefined {
+function tokenUrlOf(challenge: string, { path }: Reference): URL | undefined {
   if (!/^Bearer /i.test(challenge)) return undefined;
   const parameter = (name: string): string | undefined => new RegExp(`[ ,]${name}="([^"]*)"`, 'i').exec(challenge)?.[1];
   const url = URL.parse(parameter('realm') ?? '');
   if (!url) throw new Error('its challenge names no token service');
   url.searchParams.set('service', parameter('service') ?? '');
   url.searchParams.set('scope', `repository:${path}:pull`);
-  return url.href;
+  return url;
 }
 
 function judge({ status, headers, text }: HttpResponse): Lookup {

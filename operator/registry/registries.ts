@@ -2,7 +2,9 @@ import { LRUCache } from 'lru-cache';
 import { compareText, digestOf } from '../base/text.ts';
 import { HttpClient } from '../http/client.ts';
 import { tlsFor, type Trust } from '../http/tls.ts';
+import type { LookupOptions } from './oci-client.ts';
 import { canonicalHost } from './reference.ts';
+import { registryOriginOf, transportFor } from './transport.ts';
 
 /** A cluster-scoped resource that delivers logins. */
 export interface LoginSource {
@@ -16,6 +18,8 @@ export interface KnownRegistry extends Trust {
   readonly host: string;
   /** By default, HTTPS on that host. */
   readonly url?: URL | undefined;
+  /** Whether it may name a token service on another host. */
+  readonly trustsRealm?: boolean | undefined;
   readonly loginSource?: LoginSource;
 }
 
@@ -40,12 +44,21 @@ export class Registries {
 
   /** Undefined for a host that no administrator named. */
   transportTo(host: string): HttpClient | undefined {
-    const known = this.#lists.flatMap((list) => list()).find((registry) => registry.host === host.toLowerCase());
-    const url = known && (known.url ?? URL.parse(`https://${known.host}`));
+    const known = this.#find(host);
+    const url = known && (known.url ?? URL.parse(registryOriginOf(known.host)));
     if (!url) return undefined;
     const key = digestOf(known);
     const transport = this.#transports.get(key) ?? new HttpClient(url, tlsFor(known));
     this.#transports.set(key, transport);
     return transport;
+  }
+
+  /** For `lookUpImage`. */
+  realmTransportOf(host: string): LookupOptions['realmTransport'] {
+    return this.#find(host)?.trustsRealm ? transportFor : undefined;
+  }
+
+  #find(host: string): KnownRegistry | undefined {
+    return this.#lists.flatMap((list) => list()).find((registry) => registry.host === host.toLowerCase());
   }
 }

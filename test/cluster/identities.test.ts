@@ -146,7 +146,7 @@ describe('a role that may push', () => {
   test('keys cannot be narrowed: status says so once, until allowPush accepts that', async () => {
     await world.deliver('wide', { registries: [ecrHost(), 'public.ecr.aws'] });
     expect(await warningsOf('wide')).toEqual([
-      { reason: 'TokenNotNarrowed', message: expect.stringContaining('awsAccess.roleArn') },
+      { reason: 'TokenNotNarrowed', message: expect.stringContaining('Set roleArn') },
     ]);
 
     await world.api.patch(`${CREDENTIALS}/wide`, { spec: { awsAccess: { allowPush: true } } });

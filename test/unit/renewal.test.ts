@@ -8,6 +8,7 @@ import { Renewer } from '../../operator/credentials/renewal/renewer.ts';
 import { needsNewToken } from '../../operator/credentials/renewal/schedule.ts';
 import { poolKey, TokenPool } from '../../operator/credentials/renewal/token-pool.ts';
 import { tokenMaster } from '../../operator/credentials/renewal/tokens.ts';
+import { Verifier } from '../../operator/credentials/renewal/verifier.ts';
 import { dataFor } from '../../operator/model/secret-content.ts';
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
@@ -113,7 +114,8 @@ function simulate() {
       stored: (key) => sim.master.filter((token) => poolKey(token) === key),
       wake: () => (dueAt = sim.now),
     });
-    renewer = new Renewer({ clock, pool, sources: {} });
+    const verifier = new Verifier({ clock, run: (_, call) => call({}), wake: () => (dueAt = sim.now) });
+    renewer = new Renewer({ clock, pool, verifier, sources: {} });
   };
   sim.restart();
   return sim;

@@ -1,6 +1,7 @@
-import { parseEcrRegistry } from '../../api/aws.ts';
-import type { StoredEcrSpec } from '../../api/ecr.ts';
+import { parseEcrRegistry, PUBLIC_REGION } from '../../api/aws.ts';
 import { decodeKey } from '../../api/inline-keys.ts';
+import type { RegistryLogin } from '../../api/logins.ts';
+import { hostOf, registryKeyOf } from '../../api/registry-hosts.ts';
 import type { StatusWarning } from '../../api/status.ts';
 import { assumesRole, type AwsCredentialSource, type EcrIdentity, keysFrom } from '../../aws/identity.ts';
 import { needsPerson } from '../../base/errors.ts';
@@ -16,20 +17,27 @@ const SOURCE_NAMES: Record<AwsCredentialSource['from'], string> = {
   'instance profile': "a node's role",
 };
 
-export type EcrConfig = Pick<StoredEcrSpec, 'awsAccess' | 'registries'>;
+export interface EcrConfig {
+  /** With no region, STS is called in each registry's. */
+  readonly awsAccess: NonNullable<RegistryLogin['aws']>;
+  readonly registries?: readonly string[] | undefined;
+}
 
 /** Amazon ECR and ECR Public. */
 export const ecr: Issuer<EcrConfig, EcrIdentity> = {
   secretsOf: ({ awsAccess: { secretRef } }) => (secretRef ? [secretRef] : []),
 
   scopesOf({ awsAccess, registries = [] }) {
-    if (registries.length === 0) return [{ name: awsAccess.region, registries: [] }];
-    const parsed = registries.flatMap((text) => parseEcrRegistry(text) ?? []);
+    if (registries.length === 0) return [{ name: awsAccess.region ?? '', registries: [] }];
+    const parsed = registries.flatMap((text) => {
+      const ecrHost = parseEcrRegistry(hostOf(text));
+      return ecrHost ? { region: ecrHost.region, registry: registryKeyOf(text) } : [];
+    });
     return Array.from(
       Map.groupBy(parsed, ({ region }) => region ?? PUBLIC_SCOPE),
       ([name, hosts]) => ({
         name,
-        registries: [...new Set(hosts.map(({ host }) => host))],
+        registries: [...new Set(hosts.map(({ registry }) => registry))],
         isPublic: name === PUBLIC_SCOPE,
       }),
     );
@@ -51,14 +59,15 @@ export const ecr: Issuer<EcrConfig, EcrIdentity> = {
     };
   },
 
-  routeOf: ({ awsAccess }) => awsAccess.region,
+  routeOf: ({ awsAccess }) => awsAccess.region ?? '',
 
   async issue({ config, identity, scope }, call) {
     // Loaded late: only a leader that has to renew needs the AWS SDK in memory.
     const { getEcrToken } = await import('../../aws/ecr-token.ts');
-    const { isNarrowed, ...login } = await getEcrToken(identity, scope === PUBLIC_SCOPE ? undefined : scope, {
+    const region = scope === PUBLIC_SCOPE ? undefined : scope;
+    const { isNarrowed, ...login } = await getEcrToken(identity, region, {
       ...call,
-      region: config.awsAccess.region,
+      region: config.awsAccess.region ?? region ?? PUBLIC_REGION,
     });
     return isNarrowed || identity.allowPush ? login : { ...login, warning: notNarrowed(identity) };
   },
@@ -67,10 +76,10 @@ export const ecr: Issuer<EcrConfig, EcrIdentity> = {
 function notNarrowed(identity: EcrIdentity): StatusWarning {
   const cause = assumesRole(identity)
     ? "the session's tags leave STS no room for a session policy. Set disableSessionTags on a Pod Identity association, unless the role's trust policy asks for them"
-    : `${SOURCE_NAMES[identity.origin.from]} cannot be given a session policy. Set awsAccess.roleArn`;
+    : `${SOURCE_NAMES[identity.origin.from]} cannot be given a session policy. Set roleArn`;
   return {
     reason: 'TokenNotNarrowed',
-    message: `The token can push if its identity can, since ${cause}, or accept that with awsAccess.allowPush: true`,
+    message: `The token can push if its identity can, since ${cause}, or accept that with allowPush: true`,
   };
 }
 

@@ -11,6 +11,8 @@ export interface TokenScope {
   readonly registries: readonly string[];
   /** True for a registry that serves anonymous pulls, and refuses those that bring an expired token. */
   readonly isPublic?: boolean;
+  /** True for one that does so beside its private images. */
+  readonly isShared?: boolean;
 }
 
 export interface IssuedLogin extends BasicAuth {
@@ -21,16 +23,60 @@ export interface IssuedLogin extends BasicAuth {
   readonly warning?: StatusWarning | undefined;
 }
 
+export interface RegistryAuth extends BasicAuth {
+  readonly registry: string;
+}
+
+/** Logins that are taken as they are. Nobody says when they expire. */
+export interface CopiedLogins {
+  readonly entries: RegistryAuth[];
+  /** Registries that the source lists, and has no login for. */
+  readonly skipped?: string[];
+  readonly warning?: StatusWarning;
+}
+
+export type Issued = IssuedLogin | CopiedLogins;
+
 export interface SecretName {
   readonly namespace: string;
   readonly name: string;
 }
 
+export type SecretText = Readonly<Record<string, string>>;
+
+/** The ServiceAccount whose token an issuer shows. */
+export interface ActingAccount {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid?: string;
+}
+
+export interface AccountTokenOrder {
+  readonly account: ActingAccount;
+  readonly audience: string;
+  readonly seconds?: number | undefined;
+}
+
+export interface AccountToken {
+  readonly token: string;
+  readonly expiresAt: number;
+}
+
 /** What an issuer may draw an identity from. */
 export interface IdentitySources {
   /** The text of one of the Secrets that the issuer named. Undefined if it does not exist. */
-  readonly readSecret: (secret: SecretName) => Promise<Readonly<Record<string, string>> | undefined>;
+  readonly readSecret: (secret: SecretName) => Promise<SecretText | undefined>;
   readonly ownAwsCredentials: () => AwsCredentialSource;
+  /** Throws unless that account may be acted as. */
+  readonly findAccount: (account: ActingAccount) => Promise<ActingAccount>;
+  readonly requestToken: (order: AccountTokenOrder) => Promise<AccountToken>;
+}
+
+export interface IssueOrder<Config, Identity> {
+  readonly config: Config;
+  readonly identity: Identity;
+  readonly scope: string;
+  readonly sources: IdentitySources;
 }
 
 /** One way to get a registry's login. Its errors are `OperatorError`s, and hold no credential. */
@@ -43,7 +89,7 @@ export interface Issuer<Config, Identity> {
   identityOf(config: Config, sources: IdentitySources): Promise<Identity>;
   /** Where the calls go. A failure on one route does not hold up the same token on another. */
   routeOf(config: Config): string;
-  issue(order: { config: Config; identity: Identity; scope: string }, call: CallOptions): Promise<IssuedLogin>;
+  issue(order: IssueOrder<Config, Identity>, call: CallOptions): Promise<Issued>;
 }
 
 /** An identity that is ready to ask for tokens. */
@@ -51,22 +97,39 @@ export interface Principal {
   /** A digest of the identity. */
   readonly id: string;
   readonly route: string;
-  issue(scope: string, call: CallOptions): Promise<IssuedLogin>;
+  issue(scope: string, call: CallOptions): Promise<Issued>;
+}
+
+export interface CheckResult {
+  /** `unproven` says nothing about the login. */
+  readonly result: 'passed' | 'refused' | 'unproven';
+  readonly cause?: string | undefined;
+}
+
+/** A way to see whether a login works. */
+export interface Verification {
+  readonly image: string;
+  /** The login that a pod would use for that image. */
+  choose<T extends RegistryAuth>(logins: readonly T[]): T | undefined;
+  /** It does not throw. */
+  check(login: BasicAuth, call: CallOptions): Promise<CheckResult>;
 }
 
 /** One login of a resource: an issuer with its config. */
 export interface LoginSpec {
   /** Tells a resource's logins apart in its master Secret. A kind with only one needs none. */
   readonly id?: string | undefined;
+  /** Its name in status. */
+  readonly issuer?: string;
+  readonly verification?: Verification | undefined;
   readonly secrets: readonly SecretName[];
   readonly scopes: readonly TokenScope[];
   readonly accessDigest: string;
   resolve(sources: IdentitySources): Promise<Principal>;
 }
 
-export function loginSpec<Config, Identity>(issuer: Issuer<Config, Identity>, config: Config, id?: string): LoginSpec {
+export function loginSpec<Config, Identity>(issuer: Issuer<Config, Identity>, config: Config): LoginSpec {
   return {
-    id,
     secrets: issuer.secretsOf(config),
     scopes: issuer.scopesOf(config),
     accessDigest: digestOf(issuer.accessOf(config)),
@@ -75,7 +138,7 @@ export function loginSpec<Config, Identity>(issuer: Issuer<Config, Identity>, co
       return {
         id: digestOf(identity),
         route: issuer.routeOf(config),
-        issue: (scope, call) => issuer.issue({ config, identity, scope }, call),
+        issue: (scope, call) => issuer.issue({ config, identity, scope, sources }, call),
       };
     },
   };

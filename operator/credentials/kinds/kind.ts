@@ -8,7 +8,9 @@ export type CredentialResource<Spec> = CustomResource<Spec & DeliveryTargets, Cr
 /** What is particular to one kind of credential. Renewal, delivery and status are the same for all. */
 export interface CredentialKind<Spec> {
   readonly type: KindDeclaration;
+  /** Whether its status has an entry for each login. */
+  readonly listsLogins?: true;
   loginsOf(spec: Spec): LoginSpec[];
   /** The name of the Secret for Argo CD. It is known before there is a token, and so may have no registry to go by. */
-  argoSecretName(resource: string, scope: TokenScope, registry: string | undefined): string;
+  argoSecretName(resource: string, scope: TokenScope, registry: string | undefined): string | undefined;
 }

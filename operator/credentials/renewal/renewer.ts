@@ -3,10 +3,12 @@ import { asOperatorError, OperatorError } from '../../base/errors.ts';
 import type { IdentitySources, LoginSpec, Principal } from '../issuers/issuer.ts';
 import { isForced, needsNewToken, nextDeadline } from './schedule.ts';
 import type { PoolAnswer, TokenPool } from './token-pool.ts';
-import { type RenewalSpec, slotsFor, type Token, type TokenSlot, withoutLapsedLogin } from './tokens.ts';
+import { isExpired, type RenewalSpec, slotsFor, type Token, type TokenSlot, withoutLapsedLogin } from './tokens.ts';
+import type { Verifier } from './verifier.ts';
+import { vet, type Vetted } from './vetting.ts';
 
 /** How long a new token waits for the resource's others, so that the copies are written once. */
-const GATHER_MS = 1000;
+const GATHER_MS = 2000;
 /** Timers stand still while a machine is suspended, so the clock is looked at this often. */
 const MAX_SLEEP_MS = 60_000;
 
@@ -26,22 +28,28 @@ export interface RenewalTask {
 export interface RenewerOptions {
   readonly clock: Clock;
   readonly pool: TokenPool;
+  readonly verifier: Verifier;
   readonly sources: IdentitySources;
 }
 
 /** All that failed in one pass. The first failure gives the reason. */
 export class RenewalError extends OperatorError {
-  constructor(errors: readonly [OperatorError, ...OperatorError[]], retryAfterMs: number | undefined) {
+  /** By each login's `id`. Undefined if the failure concerns them all. */
+  readonly byLogin: ReadonlyMap<string | undefined, OperatorError> | undefined;
+
+  constructor(
+    errors: readonly [OperatorError, ...OperatorError[]],
+    retryAfterMs: number | undefined,
+    byLogin?: RenewalError['byLogin'],
+  ) {
     super('renew', '', { remedy: errors[0].remedy, reason: errors[0].reason, retryAfterMs });
     this.message = [...new Set(errors.map(({ message }) => message))].join('; ');
+    this.byLogin = byLogin;
   }
 }
 
-interface SlotProgress extends TokenSlot {
+interface SlotProgress extends TokenSlot, Vetted {
   readonly identity: string | undefined;
-  /** Undefined if nothing is due. */
-  readonly answer: PoolAnswer | undefined;
-  readonly error: OperatorError | undefined;
 }
 
 /** Keeps each resource's master Secret filled with tokens that are not yet due. A token goes only for a valid one. */
@@ -63,10 +71,11 @@ export class Renewer {
   forget(name: string): void {
     this.#requests.delete(name);
     this.#awaiting.delete(name);
+    this.#options.verifier.forget(name);
   }
 
   clear(): void {
-    for (const state of [this.#requests, this.#awaiting, this.#options.pool]) state.clear();
+    for (const state of [this.#requests, this.#awaiting, this.#options.pool, this.#options.verifier]) state.clear();
   }
 
   /** Returns how long to wait until the next pass. It throws if a login fails, after it has saved the others. */
@@ -74,46 +83,44 @@ export class Renewer {
     const { clock } = this.#options;
     const slots = await this.#orderDue(task);
     const now = clock.now();
-    const answers = slots.flatMap(({ answer }) => answer ?? []);
-    const gatherUntil = Math.max(0, ...answers.map((answer) => (answer.is === 'asked' ? answer.since + GATHER_MS : 0)));
-    const isGathering = now < gatherUntil && slots.some((slot) => mayWaitForOthers(slot, gatherUntil));
-    const tokens = isGathering ? [] : slots.flatMap((slot) => nextToken(slot, task, now) ?? []);
+    const awaited = slots.filter(({ awaitedSince, error }) => awaitedSince !== undefined && !error);
+    const gatherUntil = Math.max(0, ...awaited.map(({ awaitedSince = 0 }) => awaitedSince + GATHER_MS));
+    const news = slots.filter(({ isNew }) => isNew);
+    const isGathering = now < gatherUntil && news.length > 0 && news.every((slot) => mayWait(slot, gatherUntil));
+    const tokens = isGathering ? [] : slots.flatMap((slot) => storedForm(slot, task, now) ?? []);
     const errors = slots.flatMap(({ error }) => error ?? []);
 
     this.#awaiting.add(task.name);
     if (tokens.length > 0) await this.#save(task, tokens, errors);
-    for (const { answer } of isGathering ? [] : slots) if (answer?.is === 'ready') task.onRenewed(answer.token);
-    if (!isGathering && !answers.some((answer) => answer.is === 'asked' && !answer.lastError))
-      this.#awaiting.delete(task.name);
+    for (const { token } of isGathering ? [] : news) if (token) task.onRenewed(token);
+    if (!isGathering && awaited.length === 0) this.#awaiting.delete(task.name);
 
-    const retries = answers.map((answer) => (answer.is === 'failed' ? now + answer.retryInMs : Infinity));
-    const nextAt = isGathering ? gatherUntil : Math.min(now + MAX_SLEEP_MS, nextDeadline(tokens, now), ...retries);
-    const delayMs = Math.max(0, nextAt - clock.now());
+    const deadlines = [now + MAX_SLEEP_MS, nextDeadline(tokens, now), ...slots.map(({ nextAt }) => nextAt)];
+    const delayMs = Math.max(0, (isGathering ? gatherUntil : Math.min(...deadlines)) - clock.now());
     const [first, ...rest] = errors;
-    if (first) throw new RenewalError([first, ...rest], delayMs);
-    return delayMs;
+    if (!first) return delayMs;
+    const byLogin = new Map(slots.flatMap(({ login, error }) => (error ? [[login.id, error] as const] : [])));
+    throw new RenewalError([first, ...rest], delayMs, byLogin);
   }
 
   async #orderDue({ name, spec, request, load }: RenewalTask): Promise<SlotProgress[]> {
-    const { clock, pool, sources } = this.#options;
-    const notBefore = this.#firstSeen(name, request);
+    const { clock, pool, verifier, sources } = this.#options;
+    const requestedAt = this.#firstSeen(name, request);
     const principals = new Map<LoginSpec, Principal | OperatorError>();
     for (const login of spec.logins) principals.set(login, await login.resolve(sources).catch(asIdentityError));
 
     const slots = slotsFor(spec, load());
-    const facts = { request, siblings: slots.flatMap(({ held }) => held ?? []), now: clock.now() };
+    const [now, check] = [clock.now(), verifier.begin(name)];
+    const facts = { request, siblings: slots.flatMap(({ held }) => held ?? []), now };
     return slots.map((slot) => {
       const principal = principals.get(slot.login);
       if (!principal || principal instanceof OperatorError)
-        return { ...slot, identity: undefined, answer: undefined, error: principal };
-      const order = {
-        principal,
-        scope: slot.scope.name,
-        asker: name,
-        notBefore: isForced(slot.held, request) ? notBefore : 0,
-      };
-      const answer = needsNewToken(slot.held, { ...facts, identity: principal.id }) ? pool.order(order) : undefined;
-      return { ...slot, identity: principal.id, answer, error: answer?.is === 'ready' ? undefined : answer?.lastError };
+        return { ...slot, identity: undefined, token: slot.held, isNew: false, error: principal, nextAt: Infinity };
+      const notBefore = isForced(slot.held, request) ? requestedAt : 0;
+      const isDue = needsNewToken(slot.held, { ...facts, identity: principal.id });
+      const answer = isDue ? pool.order({ principal, scope: slot.scope.name, asker: name, notBefore }) : undefined;
+      const vetted = vet(slot, answer?.is === 'ready' ? answer.token : undefined, { check, notBefore, now });
+      return { ...slot, ...withAnswer(vetted, answer, now), identity: principal.id };
     });
   }
 
@@ -140,14 +147,21 @@ function asIdentityError(cause: unknown): OperatorError {
   return error;
 }
 
-/** Not if the token that it replaces would expire meanwhile. */
-function mayWaitForOthers({ answer, held }: SlotProgress, until: number): boolean {
-  return answer?.is === 'ready' && (!held || held.expiresAt > until);
+function withAnswer(vetted: Vetted, answer: PoolAnswer | undefined, now: number): Vetted {
+  if (!answer || answer.is === 'ready') return vetted;
+  const error = answer.lastError ?? vetted.error;
+  if (answer.is === 'asked') return { ...vetted, error, awaitedSince: answer.since };
+  return { ...vetted, error, nextAt: Math.min(vetted.nextAt, now + answer.retryInMs) };
 }
 
-function nextToken(slot: SlotProgress, { spec, request }: RenewalTask, now: number): Token | undefined {
-  const { login, scope, held, identity, answer } = slot;
-  const token = answer?.is === 'ready' ? { ...answer.token, loginId: login.id, request } : held;
+/** Not if the token that it replaces would expire meanwhile. */
+function mayWait({ held }: SlotProgress, until: number): boolean {
+  return !held || !isExpired(held, until);
+}
+
+function storedForm(slot: SlotProgress, { spec, request }: RenewalTask, now: number): Token | undefined {
+  const { login, scope, identity, isNew } = slot;
+  const token = slot.token && isNew ? { ...slot.token, loginId: login.id, request } : slot.token;
   if (!token) return undefined;
   const terms =
     token.identity === identity ? { access: login.accessDigest, audience: spec.audienceDigest } : token.terms;

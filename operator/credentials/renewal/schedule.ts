@@ -2,7 +2,7 @@ import type { Token } from './tokens.ts';
 
 /** Close enough to its time to be renewed along with another token, so that the copies are written once. */
 export function isNearlyDue({ issuedAt, renewAt }: Token, now: number): boolean {
-  return now >= renewAt - (renewAt - issuedAt) / 8;
+  return renewAt !== undefined && now >= renewAt - (renewAt - issuedAt) / 8;
 }
 
 /** Whether somebody has asked for a renewal since the token was taken. */
@@ -21,10 +21,12 @@ export interface DueFacts {
 
 export function needsNewToken(held: Token | undefined, { identity, request, siblings, now }: DueFacts): boolean {
   if (!held || held.identity !== identity || isForced(held, request)) return true;
-  return isNearlyDue(held, now) && siblings.some(({ renewAt }) => now >= renewAt);
+  return isNearlyDue(held, now) && siblings.some(({ renewAt = Infinity }) => now >= renewAt);
 }
 
 /** When the next of these tokens falls due or expires. */
 export function nextDeadline(tokens: readonly Token[], now: number): number {
-  return Math.min(...tokens.flatMap(({ renewAt, expiresAt }) => [renewAt, expiresAt]).filter((time) => time > now));
+  return Math.min(
+    ...tokens.flatMap(({ renewAt = 0, expiresAt = 0 }) => [renewAt, expiresAt]).filter((time) => time > now),
+  );
 }

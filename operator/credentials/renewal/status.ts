@@ -7,8 +7,9 @@ import { deliveryStatus, judgeDelivery, type Progress } from '../../delivery/sta
 import { type Readiness, type StatusDraft, SUSPENDED } from '../../kube/status/writer.ts';
 import { isJudged, renewalRequestOf } from '../../model/conditions.ts';
 import type { CustomResource } from '../../model/objects.ts';
+import { warningsOf } from './login-status.ts';
 import { TOKEN_EXPIRED } from './token-pool.ts';
-import type { Token } from './tokens.ts';
+import { isExpired, type Token } from './tokens.ts';
 
 export interface CredentialFacts {
   readonly resource: CustomResource<DeliveryTargets, CredentialStatus>;
@@ -36,7 +37,7 @@ export function decideCredentialStatus(facts: CredentialFacts): StatusDraft<Cred
   return {
     ...deliveryStatus(
       progress,
-      tokens.filter(({ login }) => login),
+      tokens.filter(({ login, entries }) => login ?? entries),
       spec.suspend,
     ),
     lastHandledReconcileAt: (isHandled ? renewalRequestOf(resource) : undefined) ?? status?.lastHandledReconcileAt,
@@ -46,16 +47,16 @@ export function decideCredentialStatus(facts: CredentialFacts): StatusDraft<Cred
 }
 
 function issuerWarnings(tokens: readonly Token[]): StatusWarning[] {
-  const warnings = tokens.flatMap(({ warning }) => warning ?? []);
+  const warnings = tokens.flatMap(warningsOf);
   return [...new Map(warnings.map((warning) => [warning.message, warning])).values()];
 }
 
 function judgeReady({ resource, tokens, error, isRenewing, now }: CredentialFacts, progress: Progress): Readiness {
   if (resource.spec.suspend) return SUSPENDED;
   if (error) return { status: 'False', reason: error.reason, message: error.message };
-  const expired = !isRenewing && tokens.find(({ expiresAt }) => expiresAt <= now);
+  const expired = !isRenewing && tokens.find((token) => isExpired(token, now));
   if (expired) {
-    const message = `The token for ${expired.scope} expired at ${formatTime(expired.expiresAt)}`;
+    const message = `The token for ${expired.scope} expired at ${formatTime(expired.expiresAt ?? now)}`;
     return { status: 'False', reason: TOKEN_EXPIRED, message };
   }
   return judgeDelivery(progress, resource.spec.secretName, isRenewing);

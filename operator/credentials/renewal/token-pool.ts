@@ -6,7 +6,7 @@ import { FairLimiter } from '../../base/fair-limiter.ts';
 import { renewalTime } from '../../base/renewal-time.ts';
 import type { Principal } from '../issuers/issuer.ts';
 import { isNearlyDue } from './schedule.ts';
-import type { Token } from './tokens.ts';
+import { isExpired, type Token } from './tokens.ts';
 
 const RETRY: Record<Remedy, BackoffPolicy> = {
   waiting: { firstMs: 1000, maxMs: 60_000 },
@@ -74,7 +74,7 @@ export class TokenPool {
     const key = poolKey({ identity: principal.id, scope });
     const entry = this.#entryFor(key, now);
     const isUsable = (token: Token | undefined): boolean =>
-      token !== undefined && token.issuedAt >= notBefore && now < token.expiresAt && !isNearlyDue(token, now);
+      token !== undefined && token.issuedAt >= notBefore && !isExpired(token, now) && !isNearlyDue(token, now);
     const token = isUsable(entry.token) ? entry.token : Iterator.from(this.#options.stored(key)).find(isUsable);
     if (token) return { is: 'ready', token };
 
@@ -124,7 +124,9 @@ export class TokenPool {
   async #issue({ principal, scope }: TokenOrder): Promise<Token> {
     const { clock, callOptions } = this.#options;
     const issuedAt = clock.now();
-    const { username, password, expiresAt, registry, warning } = await principal.issue(scope, callOptions());
+    const issued = await principal.issue(scope, callOptions());
+    if ('entries' in issued) return { scope, identity: principal.id, ...issued, issuedAt };
+    const { username, password, expiresAt, registry, warning } = issued;
     if (expiresAt <= clock.now()) {
       const cause = "the issuer gave one that has expired; check the node's clock";
       throw new OperatorError(`get a token for ${scope}`, cause, { remedy: 'retry', reason: TOKEN_EXPIRED });

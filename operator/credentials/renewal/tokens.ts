@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Login } from '../../registry/logins.ts';
 import type { LoginSpec, TokenScope } from '../issuers/issuer.ts';
 
 const storedToken = z.object({
@@ -11,11 +12,22 @@ const storedToken = z.object({
   ownRegistry: z.string().optional(),
   /** Absent once a token for a public registry has expired. */
   login: z.object({ username: z.string(), password: z.string() }).optional(),
+  /** In place of `login`, for logins that were copied. */
+  entries: z.array(z.object({ registry: z.string(), username: z.string(), password: z.string() })).optional(),
+  /** Registries that their source lists with no login. */
+  skipped: z.array(z.string()).optional(),
+  /** The last result of `verify`. */
+  check: z
+    .object({ image: z.string(), result: z.enum(['passed', 'refused', 'unproven']), cause: z.string().optional() })
+    .optional(),
+  /** It was refused, and taken for want of any other. While it is refused, a copy keeps the login that it has. */
+  isStopgap: z.literal(true).optional(),
   /** What the issuer had to say about it. */
   warning: z.object({ reason: z.string(), message: z.string() }).optional(),
   issuedAt: z.number(),
-  expiresAt: z.number(),
-  renewAt: z.number(),
+  /** Both are absent for logins that were copied. */
+  expiresAt: z.number().optional(),
+  renewAt: z.number().optional(),
   /** The value of the reconcile-requested-at annotation when it was taken. */
   request: z.string().optional(),
   /** Digests of the login's access and of who the resource delivered to, when that access last led to this identity. */
@@ -41,7 +53,7 @@ export interface TokenSlot {
   readonly held: Token | undefined;
 }
 
-export function slotsFor({ logins }: RenewalSpec, tokens: readonly Token[]): TokenSlot[] {
+export function slotsFor({ logins }: Pick<RenewalSpec, 'logins'>, tokens: readonly Token[]): TokenSlot[] {
   return logins.flatMap((login) =>
     login.scopes.map((scope) => ({
       login,
@@ -51,6 +63,17 @@ export function slotsFor({ logins }: RenewalSpec, tokens: readonly Token[]): Tok
   );
 }
 
+export function isExpired({ expiresAt = Infinity }: Pick<Token, 'expiresAt'>, now: number): boolean {
+  return now >= expiresAt;
+}
+
+/** The entries that a token makes in a pull Secret. */
+export function loginsOf({ registries }: TokenScope, { login, entries, ownRegistry, expiresAt }: Token): Login[] {
+  if (entries) return entries.map((entry) => ({ ...entry, expiresAt }));
+  const served = registries.length > 0 || !ownRegistry ? registries : [ownRegistry];
+  return login ? served.map((registry) => ({ registry, ...login, expiresAt })) : [];
+}
+
 /** A token of an identity that the resource has given up serves on, but reaches nobody who was not to have it. */
 export function deliverableToken({ login, held }: TokenSlot, { audienceDigest }: RenewalSpec): Token | undefined {
   const { access = login.accessDigest, audience } = held?.terms ?? {};
@@ -58,8 +81,8 @@ export function deliverableToken({ login, held }: TokenSlot, { audienceDigest }:
 }
 
 /** An expired token makes pulls from a public registry fail that would work with none. Elsewhere it does no harm. */
-export function withoutLapsedLogin(token: Token, { isPublic }: TokenScope, now: number): Token {
-  if (!isPublic || now < token.expiresAt) return token;
+export function withoutLapsedLogin(token: Token, { isPublic, isShared }: TokenScope, now: number): Token {
+  if (!(isPublic || isShared) || !isExpired(token, now)) return token;
   const { login: _, ...rest } = token;
   return rest;
 }

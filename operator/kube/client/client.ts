@@ -185,6 +185,11 @@ export class Client {
     return this.#call({ verb: 'create', type, at: draft.metadata ?? {}, body });
   }
 
+  /** Posts to a subresource, such as an account's `token`. */
+  createBelow<T>(type: ResourceType, at: Required<Location>, body: object): Promise<T> {
+    return this.#call({ verb: 'create', type, at, body });
+  }
+
   /** Replaces the object, if it still has the same resourceVersion. */
   update<T extends KubeObject>(type: ResourceType, object: T): Promise<T> {
     const body = { apiVersion: apiVersionOf(type), kind: type.kind, ...object };
@@ -237,7 +242,11 @@ export class Client {
     const startedAt = performance.now();
     const response = await this.#pool.send({
       method,
-      path: pathOf(call.type, call.verb === 'create' ? { namespace: call.at.namespace } : call.at, call.query),
+      path: pathOf(
+        call.type,
+        call.verb === 'create' && !call.at.subresource ? { namespace: call.at.namespace } : call.at,
+        call.query,
+      ),
       // The API server takes the field manager's name from the user agent.
       headers: {
         'user-agent': this.#options.manager ?? OPERATOR_NAME,

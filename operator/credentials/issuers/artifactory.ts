@@ -1,0 +1,44 @@
+import * as z from 'zod';
+import type { RegistryLogin } from '../../api/logins.ts';
+import { hostOf } from '../../api/registry-hosts.ts';
+import { askIssuer, claimsOf, expiryOf, invalidAnswer, oauthAnswer, TOKEN_EXCHANGE, tokenType } from './calls.ts';
+import { federatedIssuer } from './federated.ts';
+
+const accessToken = oauthAnswer.extend({ username: z.string().optional() });
+
+/** JFrog Artifactory. One token from the platform is good for all of its registries. */
+export const artifactory = federatedIssuer<NonNullable<RegistryLogin['artifactory']>>({
+  scopeOf: (_, { access: { url }, registries: [first = ''] }) =>
+    url?.slice('https://'.length).replace(/(\/artifactory)?\/?$/, '') ?? hostOf(first),
+
+  async exchange({ access: { provider, projectKey }, scope: platform, proof }, call) {
+    const [action, askedAt] = [`get a token from ${platform}`, Date.now()];
+    const json = {
+      grant_type: TOKEN_EXCHANGE,
+      subject_token_type: tokenType('id_token'),
+      subject_token: proof.token,
+      provider_name: provider,
+      project_key: projectKey,
+    };
+    const answer = await askIssuer(
+      {
+        action,
+        url: `https://${platform}/access/api/v1/oidc/token`,
+        json,
+        secrets: [proof.token],
+        answer: accessToken,
+      },
+      call,
+    );
+    const { access_token: password, expires_in: seconds } = answer;
+    // Older platforms name the user only in the token.
+    const username = answer.username || claimsOf(password).sub?.split('/users/')[1];
+    if (!username) throw invalidAnswer(action, 'it names no user');
+    if (!/^[^:]{1,255}$/.test(username))
+      throw invalidAnswer(
+        action,
+        'a registry login cannot have that user name; give the identity mapping one with no ":"',
+      );
+    return { username, password, expiresAt: expiryOf(action, password, { askedAt, seconds }) };
+  },
+});

@@ -1,0 +1,82 @@
+import { withoutLineEnd } from '../../base/text.ts';
+import { type ConfigEntry, flawOfLogin, parseDockerConfig } from '../../registry/docker-config.ts';
+import { loginsFor } from '../../registry/logins.ts';
+import { canonicalHost } from '../../registry/reference.ts';
+import type { CopiedLogins, Issuer, SecretName, SecretText } from './issuer.ts';
+import { readSource, sourceInvalid } from './sources.ts';
+
+const MAX_ENTRIES = 256;
+const CONFIG_KEYS = ['.dockerconfigjson', '.dockercfg', 'config.json'];
+
+export interface CopyConfig {
+  readonly secretRef: SecretName;
+  /** Empty for all that the Secret has. */
+  readonly registries: readonly string[];
+}
+
+/** Copies logins that somebody else keeps in a Secret. They have no expiry, and change when the Secret does. */
+export const secretRef: Issuer<CopyConfig, CopiedLogins> = {
+  secretsOf: (config) => [config.secretRef],
+  scopesOf: ({ secretRef: { namespace, name }, registries }) => [
+    { name: registries[0] ?? `Secret ${namespace}/${name}`, registries },
+  ],
+  accessOf: (config) => config.secretRef,
+  identityOf: async (config, sources) => loginsIn(await readSource(config.secretRef, sources), config),
+  routeOf: () => '',
+  issue: ({ identity }) => Promise.resolve(identity),
+};
+
+export function loginsIn(text: SecretText, config: CopyConfig): CopiedLogins {
+  const key = CONFIG_KEYS.find((name) => Object.hasOwn(text, name));
+  if (key === undefined) return fromPlainKeys(text, config);
+  const refuse = (cause: string): Error => sourceInvalid(config.secretRef, cause);
+
+  const parsed = parseDockerConfig(text[key] ?? '', key === '.dockercfg');
+  if (!parsed) throw refuse(`its ${key} is not a JSON object`);
+  if (parsed.entries.length > MAX_ENTRIES) throw refuse(`it has more than ${MAX_ENTRIES} logins`);
+  const chosen = config.registries.flatMap((registry) => {
+    const found = entriesFor(registry, parsed.entries);
+    if (found.length === 0) throw refuse(`it has no login for ${registry}${helperNote(parsed.hasHelpers)}`);
+    return found;
+  });
+  const wanted = config.registries.length > 0 ? chosen : parsed.entries;
+  const entries = wanted.flatMap((entry) => (entry.is === 'login' ? { registry: entry.registry, ...entry.login } : []));
+  const flawed = wanted.filter((entry) => entry.is !== 'login');
+  const flaws = flawed.map(({ registry, flaw }) => `the entry for ${registry} ${flaw}`).join('; ');
+
+  // A file that `docker login` wrote may well list registries for which it holds nothing.
+  const mayPassOver = config.registries.length === 0 && flawed.every(({ is }) => is === 'unusable');
+  if (flawed.length > 0 && (entries.length === 0 || !mayPassOver)) throw refuse(flaws);
+  if (entries.length === 0) throw refuse(`it has no logins under auths${helperNote(parsed.hasHelpers)}`);
+  if (flawed.length === 0) return { entries };
+  const { namespace, name } = config.secretRef;
+  return {
+    entries,
+    skipped: flawed.map(({ registry }) => registry),
+    warning: { reason: 'LoginSkipped', message: `In Secret ${namespace}/${name}, ${flaws}` },
+  };
+}
+
+function fromPlainKeys({ username, password }: SecretText, { secretRef: ref, registries }: CopyConfig): CopiedLogins {
+  if (username === undefined || password === undefined)
+    throw sourceInvalid(ref, 'it needs the key .dockerconfigjson or .dockercfg, or the keys username and password');
+  if (registries.length === 0) throw sourceInvalid(ref, 'it names no registry, so the login needs registries');
+  const login = { username: withoutLineEnd(username), password: withoutLineEnd(password) };
+  const flaw = flawOfLogin(login);
+  if (flaw) throw sourceInvalid(ref, `it ${flaw}`);
+  return { entries: registries.map((registry) => ({ registry, ...login })) };
+}
+
+/** The entry that kubelet would use for the whole of this registry, and those for paths within it. */
+function entriesFor(registry: string, entries: readonly ConfigEntry[]): ConfigEntry[] {
+  const [host = '', ...segments] = registry.split('/');
+  const sameHost = entries.filter((entry) => canonicalHost(entry.registry) === canonicalHost(host));
+  const covering = [...loginsFor({ host, path: segments.join('/') }, entries), ...sameHost];
+  const whole = covering.find(({ is }) => is === 'login') ?? covering[0];
+  const within = entries.filter((entry) => entry.registry.startsWith(`${registry}/`));
+  return whole ? [{ ...whole, registry }, ...within] : within;
+}
+
+function helperNote(hasHelpers: boolean): string {
+  return hasHelpers ? ': it leaves them to a credsStore or credHelpers program, which only its own machine has' : '';
+}

@@ -1,0 +1,88 @@
+import { audienceOf, issuerOf, type RegistryLogin } from '../../api/logins.ts';
+import { CLOUD_HOSTS, hostOf, registryKeyOf } from '../../api/registry-hosts.ts';
+import { needsPerson, type OperatorError } from '../../base/errors.ts';
+import { digestOf } from '../../base/text.ts';
+import { loginsFor } from '../../registry/logins.ts';
+import { parseReference } from '../../registry/reference.ts';
+import { artifactory } from '../issuers/artifactory.ts';
+import { azure } from '../issuers/azure.ts';
+import { ecr } from '../issuers/ecr.ts';
+import type { FederatedConfig } from '../issuers/federated.ts';
+import { google } from '../issuers/google.ts';
+import { type ActingAccount, loginSpec, type LoginSpec } from '../issuers/issuer.ts';
+import { quay } from '../issuers/quay.ts';
+import { secretRef } from '../issuers/secret-ref.ts';
+import { serviceAccountToken } from '../issuers/service-account-token.ts';
+import { tokenExchange } from '../issuers/token-exchange.ts';
+import { verificationOf } from '../issuers/verification.ts';
+
+/** Whoever gets a token with one of these could log in to that cloud with it. */
+const CLOUD_AUDIENCE =
+  /^(sts\.amazonaws\.com|pods\.eks\.amazonaws\.com|api:\/\/AzureADTokenExchange.*|(https:)?\/\/iam\.googleapis\.com\/.*|.*\.svc\.id\.goog)$/;
+
+/** Turns `spec.logins` into issuers with their configs, in the same order. One that is wrong fails alone. */
+export function planLogins(
+  logins: readonly RegistryLogin[],
+  accountFor: (login: RegistryLogin) => ActingAccount,
+): LoginSpec[] {
+  const taken = new Set<string>();
+  return logins.map((login, index) => {
+    const issuer = issuerOf(login);
+    const registries = [...new Set(login.registries?.map(registryKeyOf))];
+    const repeated = registries.find((registry) => taken.has(registry));
+    for (const registry of registries) taken.add(registry);
+    const mistake = repeated ? `an earlier login is for ${repeated} already` : mistakeIn(login, registries);
+    const planned = {
+      ...issuerFor(login, registries, accountFor(login)),
+      // Not its place in the list, nor its access: a login keeps its last token through an edit of those.
+      id: digestOf([issuer, registries.length > 0 ? registries.toSorted() : login.secretRef, repeated && index]).slice(
+        0,
+        16,
+      ),
+      issuer,
+      verification: login.verify === undefined ? undefined : verificationOf(login.verify),
+    };
+    return mistake ? refused(planned, needsPerson(`use logins[${index}]`, mistake, 'InvalidLogin')) : planned;
+  });
+}
+
+/** It reads nothing and dials nothing, and keeps what it holds. */
+function refused(login: LoginSpec, error: OperatorError): LoginSpec {
+  const scopes = login.scopes.length > 0 ? login.scopes : [{ name: '', registries: [] }];
+  return { ...login, scopes, secrets: [], verification: undefined, resolve: () => Promise.reject(error) };
+}
+
+function issuerFor(login: RegistryLogin, registries: string[], account: ActingAccount): LoginSpec {
+  const audience = audienceOf(login) ?? '';
+  const federated = <Access>(access: Access): FederatedConfig<Access> => ({ access, registries, account, audience });
+  if (login.aws) return loginSpec(ecr, { awsAccess: login.aws, registries });
+  if (login.google) return loginSpec(google, federated(login.google));
+  if (login.azure) return loginSpec(azure, federated(login.azure));
+  if (login.quay) return loginSpec(quay, federated(login.quay));
+  if (login.artifactory) return loginSpec(artifactory, federated(login.artifactory));
+  if (login.tokenExchange) return loginSpec(tokenExchange, federated(login.tokenExchange));
+  if (login.serviceAccountToken) return loginSpec(serviceAccountToken, federated(login.serviceAccountToken));
+  return loginSpec(secretRef, { secretRef: login.secretRef ?? { namespace: '', name: '' }, registries });
+}
+
+/** What the CRD cannot check. */
+function mistakeIn(login: RegistryLogin, registries: readonly string[]): string | undefined {
+  const [issuer, audience = ''] = [issuerOf(login), audienceOf(login)];
+  if (issuer === 'aws' || issuer === 'google' || issuer === 'azure') {
+    const { has, example } = CLOUD_HOSTS[issuer];
+    const stranger = registries.map(hostOf).find((host) => !has(host));
+    if (stranger) return `${stranger} is not a host of ${issuer}, such as ${example}`;
+  } else if (CLOUD_AUDIENCE.test(audience)) {
+    return `${audience} is a cloud's audience, and goes to that cloud alone; choose another`;
+  }
+  if (login.verify === undefined) return undefined;
+  const image = parseReference(login.verify);
+  if (!image) return `verify: ${login.verify} is not an image reference`;
+  const isCovered =
+    registries.length === 0 ||
+    loginsFor(
+      image,
+      registries.map((registry) => ({ registry })),
+    ).length > 0;
+  return isCovered ? undefined : `verify: ${login.verify} is in none of its registries`;
+}

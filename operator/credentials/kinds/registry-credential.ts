@@ -1,0 +1,20 @@
+import { accountOf, issuerOf } from '../../api/logins.ts';
+import { REGISTRY_CREDENTIAL, type StoredRegistrySpec } from '../../api/registry-credential.ts';
+import { digestOf } from '../../base/text.ts';
+import type { CredentialKind } from './kind.ts';
+import { planLogins } from './logins.ts';
+
+/** `namespace` is the operator's. */
+export function registryCredential(namespace: string): CredentialKind<StoredRegistrySpec> {
+  return {
+    type: REGISTRY_CREDENTIAL,
+    listsLogins: true,
+    loginsOf: ({ logins }) => planLogins(logins, (login) => ({ namespace, name: accountOf(issuerOf(login)) ?? '' })),
+    argoSecretName: (resource, _, registry) =>
+      registry &&
+      `keyferry-${registry
+        .toLowerCase()
+        .replaceAll(/[^a-z0-9]+/g, '-')
+        .slice(0, 40)}-${digestOf([resource, registry]).slice(0, 10)}`,
+  };
+}
