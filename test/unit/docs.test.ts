@@ -12,11 +12,19 @@ import { REPO } from '../support/operator/synth.ts';
 const PAGES = globSync(['*.md', 'docs/*.md'], { cwd: REPO });
 const read = (file) => readFileSync(join(REPO, file), 'utf8');
 const withResource = (resource) => ({ install: { clusterId: 'docs', features: ALL_FEATURES }, resources: [resource] });
+const REGISTRY_CREDENTIAL = {
+  apiVersion: 'keyferry.io/v1alpha1',
+  kind: 'RegistryCredential',
+  metadata: { name: 'example' },
+  spec: { secretName: 'pull', namespaces: ['shop'] },
+};
 
 /** Other projects' kinds are only parsed. */
 function configOf(example) {
   if (/^(keyferry|servicebinding)\.io\//.test(example.apiVersion)) return withResource(example);
   if (example.awsAccess) return withResource(credentialOf('example', example.awsAccess));
+  if (example.logins)
+    return withResource({ ...REGISTRY_CREDENTIAL, spec: { ...REGISTRY_CREDENTIAL.spec, ...example } });
   return example.install ? example : {};
 }
 
