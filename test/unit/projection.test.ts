@@ -7,7 +7,8 @@ import { project } from '../../operator/service-binding/project.ts';
 
 const TYPE = { group: 'apps', version: 'v1', plural: 'deployments' };
 const ROOT = { name: 'SERVICE_BINDING_ROOT', value: '/bindings' };
-const bind = (workload, projections, mapping = mappingFor(TYPE)) =>
+const DEFAULT_MAPPING = mappingFor(TYPE);
+const bind = (workload, projections, mapping = DEFAULT_MAPPING) =>
   project(workload, { kind: 'Deployment', mapping, projections });
 const projectionOf = (binding, fields = {}) => ({
   binding,

@@ -6,6 +6,7 @@ import { AUDIT_POLICY, recordUsage } from './audit.ts';
 import { connectToCluster } from './connect.ts';
 import { createIdentities, FRONT_PROXY_USER } from './identities.ts';
 import { writeKubeconfig } from './kubeconfig.ts';
+import { LEAN } from './lean.ts';
 
 const LOOPBACK = '127.0.0.1';
 const SERVICE_RANGE = '10.251.0.0/16';
@@ -21,6 +22,7 @@ export async function startControlPlane({
   controllerManagerFlags = {},
   withControllers = true,
   withAudit = true,
+  isLean = false,
 } = {}) {
   const scratch = scratchDirectory('cluster');
   const identities = await createIdentities([address, LOOPBACK, 'localhost', KUBERNETES_SERVICE_IP]);
@@ -47,6 +49,7 @@ export async function startControlPlane({
     apiServer = start('kube-apiserver', {
       ...apiServerDefaults(cluster, files, etcdUrl),
       ...(options.withAudit && auditFlags(cluster, files)),
+      ...(isLean && LEAN.apiServerFlags),
       ...apiServerFlags,
     });
     await apiServer.waitFor('the API server', () => cluster.api.get('/readyz'), { interval: 100 });
@@ -58,6 +61,7 @@ export async function startControlPlane({
     if (withControllers) {
       const controllers = start('kube-controller-manager', {
         ...controllerManagerDefaults(cluster, files),
+        ...(isLean && LEAN.controllerManagerFlags),
         ...controllerManagerFlags,
       });
       await controllers.waitFor('the controllers', () =>
@@ -110,9 +114,11 @@ async function startEtcd(start, dir) {
     'initial-cluster': `default=${peerUrl}`,
     'quota-backend-bytes': 8e9,
     'unsafe-no-fsync': true,
-    // Even a lone member waits out an election before it serves.
-    'heartbeat-interval': 20,
-    'election-timeout': 100,
+    // Even a lone member waits out an election before it serves, and each heartbeat costs processor time.
+    'heartbeat-interval': 100,
+    'election-timeout': 500,
+    // Nothing here need outlive etcd, so it may commit rarely.
+    'backend-batch-interval': '2s',
   });
   await etcd.waitFor('etcd', async () => (await fetch(`${url}/health`, { signal: AbortSignal.timeout(2000) })).ok);
   return url;

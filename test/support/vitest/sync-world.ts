@@ -8,7 +8,7 @@ import { useWorld } from './world.ts';
 export function useSyncWorld({ install = {}, env } = {}) {
   const world = useWorld({ install: { ...WITH_SYNC, ...install }, env });
   beforeAll(async () => {
-    world.leaves = await Promise.all([0, 1].map(() => startControlPlane({ withControllers: false })));
+    world.leaves = await Promise.all([0, 1].map(() => startControlPlane({ withControllers: false, isLean: true })));
     world.issuers.push({ secrets: () => world.leaves.map(({ admin }) => admin.key.split('\n')[1]) });
   });
   afterAll(() => Promise.all(world.leaves.map((leaf) => leaf.stop())));

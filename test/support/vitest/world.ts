@@ -35,7 +35,7 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
   beforeAll(async () => {
     world.aws = await startAws();
     world.issuers.push(world.aws);
-    world.cluster = await startControlPlane(controlPlane);
+    world.cluster = await startControlPlane({ isLean: true, ...controlPlane });
     world.api = world.cluster.api;
     world.keyferry = await installKeyferry(world.cluster, {
       install,
