@@ -1,5 +1,6 @@
 import { defineConfig } from 'vitest/config';
 import { whyNoNode } from './test/support/node/requirements.ts';
+import { LongestFirst } from './test/support/vitest/longest-first.ts';
 import { nodePool } from './test/support/vitest/node-pool.ts';
 
 // Tests wait on conditions, so long limits cost nothing until something is broken.
@@ -16,10 +17,11 @@ const nodeTier = whyNoNode()
 export default defineConfig({
   test: {
     teardownTimeout: 30_000,
+    sequence: { sequencer: LongestFirst },
     projects: [
       tier(1, { name: 'unit', include: ['test/unit/**/*.test.ts'], maxWorkers: 2, testTimeout: 60_000 }),
-      // Each file has a control plane of its own and mostly waits, so four keep two cores busy.
-      tier(2, { name: 'cluster', include: ['test/cluster/**/*.test.ts'], maxWorkers: 4 }),
+      // Each file has a control plane of its own and mostly waits, so five keep two cores busy.
+      tier(2, { name: 'cluster', include: ['test/cluster/**/*.test.ts'], maxWorkers: 5 }),
       // These files share one node. scripts/test.sh runs them beside the tiers above.
       tier(3, { name: 'node', ...nodeTier, maxWorkers: 1 }),
       // This reads what the tiers above did, and so passes only after all of them.

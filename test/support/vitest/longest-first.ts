@@ -1,0 +1,35 @@
+import { basename } from 'node:path';
+import { BaseSequencer } from 'vitest/node';
+
+/** The slowest files, slowest first. One of these that started late would run on alone, with the cores idle. */
+const SLOWEST = [
+  'secret-sync',
+  'harbor-rotation',
+  'tenants',
+  'harbor-servers',
+  'commands',
+  'rewriting',
+  'service-binding',
+  'leadership',
+  'watches',
+  'startup',
+  'certificates',
+  'renewal',
+  'fuzz',
+  'package',
+  'synth',
+].map((name) => `${name}.test.ts`);
+
+function rankOf({ moduleId }) {
+  const index = SLOWEST.indexOf(basename(moduleId));
+  return index === -1 ? SLOWEST.length : index;
+}
+
+const groupOf = ({ project }) => project.config.sequence.groupOrder;
+
+/** In a fresh checkout vitest knows no durations, and goes by the size of a file, which says little here. */
+export class LongestFirst extends BaseSequencer {
+  async sort(files) {
+    return (await super.sort(files)).toSorted((a, b) => groupOf(a) - groupOf(b) || rankOf(a) - rankOf(b));
+  }
+}
