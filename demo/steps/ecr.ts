@@ -16,7 +16,8 @@ const LATER_TOKEN_SECONDS = 600;
 export const prepareEcr = {
   title: 'Start stand-ins for AWS and ECR, and push a private image',
   async run(demo, { say }) {
-    demo.aws = await startAws({ address: demo.stage.address, tokenLife: FIRST_TOKEN_SECONDS * 1000 });
+    const { cluster, address } = demo.stage;
+    demo.aws = await startAws({ cluster, address, tokenLife: FIRST_TOKEN_SECONDS * 1000 });
     demo.aws.addRole(ROLE_ARN, { trusts: [OPERATOR_SUBJECT] });
     demo.ecr = await demo.stage.startEcr(demo.aws);
     await demo.stage.pushImage(IMAGE);

@@ -2,12 +2,13 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:http2';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startControlPlane } from '../support/cluster/control-plane.ts';
 import { startBalancer } from '../support/net/balancer.ts';
 import { freePort } from '../support/net/ports.ts';
 import { startStallingProxy } from '../support/net/stalling-proxy.ts';
 import { startWatchProxy } from '../support/net/watch-proxy.ts';
+import { issuerStandInsSuite } from './issuer-stand-ins.suite.ts';
 
 const CONFIG_MAPS = '/api/v1/namespaces/default/configmaps';
 const account = { namespace: 'default', serviceAccount: 'default' };
@@ -109,3 +110,5 @@ test('the balancer passes over a port that refuses', async () => {
   const balancer = await startBalancer([await freePort(), Number(new URL(cluster.url).port)]);
   expect((await watchConfigMaps(connectThrough(balancer))).status).toBe(200);
 });
+
+describe('the stand-ins for issuers', () => issuerStandInsSuite(() => cluster));

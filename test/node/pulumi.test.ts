@@ -23,7 +23,7 @@ beforeEach(({ skip }) => skip(reason !== undefined, reason));
 
 beforeAll(async () => {
   if (reason) return;
-  aws = await startAws({ address: node.ip });
+  aws = await startAws({ cluster: node, address: node.ip });
   aws.addRole(ROLE_ARN, { trusts: [OPERATOR_SUBJECT] });
   keys = aws.addUser();
   ecr = await node.startEcr(aws);

@@ -13,7 +13,7 @@ const LIFE_MS = 240_000;
 /** A real node with every feature on, the stand-ins, and a leaf cluster. */
 export async function startSetting() {
   const node = connectToNode();
-  const aws = await startAws({ address: node.ip, tokenLife: LIFE_MS });
+  const aws = await startAws({ cluster: node, address: node.ip, tokenLife: LIFE_MS });
   aws.addRole(ROLE_ARN, { trusts: [OPERATOR_SUBJECT] });
   const ecr = await node.startEcr(aws);
   // Only the node agent makes this one trusted.

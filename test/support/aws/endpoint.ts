@@ -10,14 +10,14 @@ import { podIdentityOperation, stsOperations } from './sts.ts';
 export const POD_IDENTITY_PATH = '/v1/credentials';
 
 /** One HTTP server for all the operations. It adds each call to `calls`, and obeys the newest fault that matches. */
-export function createEndpoint({ iam, tokens, calls, faults }) {
+export function createEndpoint({ iam, tokens, calls, faults, verify }) {
   const operations = {
     ...ecrOperations(tokens),
-    ...stsOperations(iam),
+    ...stsOperations(iam, verify),
     [POD_IDENTITY_PATH]: podIdentityOperation(iam),
   };
 
-  function serve(request, response) {
+  async function serve(request, response) {
     const operation = operations[operationName(request)];
     if (!operation) return response.writeHead(404).end('<UnknownOperationException/>');
 
@@ -45,7 +45,7 @@ export function createEndpoint({ iam, tokens, calls, faults }) {
     try {
       if (!unsignedCaller) verifySignature(request, key, protocol.codes);
       if (fault) throw fault.errorFor(call);
-      const result = answerWithin(key, operation, { ...call, params: request.params });
+      const result = await answerWithin(key, operation, { ...call, params: request.params });
       reply('ok', 200, protocol.result(request.params.Action, result));
     } catch (error) {
       if (!(error instanceof AwsError)) throw error;

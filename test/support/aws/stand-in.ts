@@ -1,3 +1,4 @@
+import { createVerifier } from '../issuers/identity.ts';
 import { listen } from '../net/listen.ts';
 import { createTokens } from './ecr.ts';
 import { createEndpoint, matches, POD_IDENTITY_PATH } from './endpoint.ts';
@@ -11,16 +12,18 @@ const TWELVE_HOURS = 43_200_000;
 /**
  * Stands in for ECR, ECR Public, STS and the Pod Identity agent, on one `url` for AWS_ENDPOINT_URL.
  * Times are in milliseconds. A `match` picks calls by any of `principal`, `region`, `action` and `roleArn`.
+ * STS accepts the ServiceAccount tokens of `cluster`.
  */
-export async function startAws({ address = '127.0.0.1', tokenLife = TWELVE_HOURS } = {}) {
+export async function startAws({ address = '127.0.0.1', tokenLife = TWELVE_HOURS, cluster } = {}) {
   const secrets = new Set();
   const calls = [];
   const faults = new Set();
   const lives = new Map();
   const iam = createIam(secrets);
   const tokens = createTokens(secrets, (principal) => lives.get(principal) ?? tokenLife);
+  const verify = cluster && createVerifier(cluster);
 
-  const { port, stop } = await listen(createEndpoint({ iam, tokens, calls, faults }), { address });
+  const { port, stop } = await listen(createEndpoint({ iam, tokens, calls, faults, verify }), { address });
   const url = `http://${address}:${port}`;
 
   function addFault(fault) {

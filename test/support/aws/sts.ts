@@ -1,12 +1,21 @@
-import { randomBytes } from 'node:crypto';
+import { createHmac, randomBytes } from 'node:crypto';
+import { decodeJwt } from 'jose';
+import { verifyToken } from '../issuers/identity.ts';
 import { accountOf } from './names.ts';
 import { checkPolicySize } from './policy.ts';
 import { agentProtocol, AwsError, queryProtocol } from './protocols.ts';
 
 const AUDIENCE = 'sts.amazonaws.com';
+const OWN_KEY = randomBytes(32);
+const FLAWS = {
+  malformed: 'The ID Token provided is not a valid JWT.',
+  signature: "Couldn't verify the token's signature",
+  issuer: 'No OpenIDConnect provider found in your account',
+  audience: 'Incorrect token audience',
+};
 
-/** The operations of STS, by their Action. */
-export function stsOperations(iam) {
+/** The operations of STS, by their Action. `verify` checks a cluster's tokens. */
+export function stsOperations(iam, verify) {
   function assume({ RoleArn, RoleSessionName = '', Policy }) {
     if (!/^[\w+=,.@-]{2,64}$/.test(RoleSessionName)) {
       throw new AwsError('ValidationError', `Value '${RoleSessionName}' at 'roleSessionName' is not allowed`, 400);
@@ -47,9 +56,9 @@ export function stsOperations(iam) {
     AssumeRoleWithWebIdentity: {
       action: 'sts:AssumeRoleWithWebIdentity',
       protocol: queryProtocol,
-      unsignedCaller: ({ params }) => readClaims(params.WebIdentityToken)?.sub,
-      answer({ principal, params }) {
-        checkClaims(readClaims(params.WebIdentityToken));
+      unsignedCaller: ({ params }) => claimedSubject(params.WebIdentityToken?.trim()),
+      async answer({ principal, params }) {
+        await checkToken(params.WebIdentityToken?.trim(), verify);
         if (!iam.roles.get(params.RoleArn)?.trusts.includes(principal)) {
           throw new AwsError('AccessDenied', 'Not authorized to perform sts:AssumeRoleWithWebIdentity');
         }
@@ -82,23 +91,24 @@ export function podIdentityOperation(iam) {
 /** Stands in for a projected ServiceAccount token where there is no kubelet to project one. */
 export function webIdentityToken(subject) {
   const claims = { sub: subject, aud: [AUDIENCE], exp: Math.floor(Date.now() / 1000) + 86_400 };
-  const parts = [JSON.stringify({ alg: 'RS256' }), JSON.stringify(claims), randomBytes(256)];
-  return parts.map((part) => Buffer.from(part).toString('base64url')).join('.');
+  const encode = (part) => Buffer.from(JSON.stringify(part)).toString('base64url');
+  const signed = `${encode({ alg: 'HS256' })}.${encode(claims)}`;
+  return `${signed}.${createHmac('sha256', OWN_KEY).update(signed).digest('base64url')}`;
 }
 
-/** The signature is not checked, so the tokens of any test cluster are accepted. */
-function readClaims(token) {
+/** For the record of calls, which names a caller before its token is checked. */
+function claimedSubject(token) {
   try {
-    return JSON.parse(Buffer.from(token.split('.')[1], 'base64url').toString());
+    return decodeJwt(token).sub;
   } catch {
     return undefined;
   }
 }
 
-function checkClaims(claims) {
-  if (!claims) throw new AwsError('InvalidIdentityToken', 'The ID Token provided is not a valid JWT.', 400);
-  if (![claims.aud].flat().includes(AUDIENCE)) {
-    throw new AwsError('InvalidIdentityToken', 'Incorrect token audience', 400);
-  }
-  if (claims.exp * 1000 <= Date.now()) throw new AwsError('ExpiredTokenException', 'Token expired', 400);
+/** A token must be signed by the cluster, or come from `webIdentityToken`. */
+async function checkToken(token, verify) {
+  const own = await verifyToken(token, OWN_KEY, { audience: AUDIENCE });
+  const { flaw } = own.flaw === 'signature' && verify ? await verify(token, { audience: AUDIENCE }) : own;
+  if (flaw === 'expired') throw new AwsError('ExpiredTokenException', 'Token expired', 400);
+  if (flaw) throw new AwsError('InvalidIdentityToken', FLAWS[flaw], 400);
 }

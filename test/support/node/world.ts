@@ -28,7 +28,7 @@ export function useNodeWorld(name, { install = {}, resources = [], tokenLife, sy
   };
 
   beforeAll(async () => {
-    world.aws = await startAws({ address: node.ip, tokenLife });
+    world.aws = await startAws({ cluster: node, address: node.ip, tokenLife });
     world.ecr = await node.startEcr(world.aws);
     world.image = `${world.ecr.host}/team/app:1`;
     await node.pushImage('team/app:1');

@@ -33,7 +33,8 @@ export const credentialOf = (name, awsAccess, spec = {}) => ({
 });
 
 /** The `auths` of a pull Secret, by registry. */
-export const authsOf = (secret) => secret && JSON.parse(atob(secret.data['.dockerconfigjson'])).auths;
+export const authsOf = (secret) =>
+  secret && JSON.parse(Buffer.from(secret.data['.dockerconfigjson'], 'base64').toString()).auths;
 
 export const readyOf = (resource) => resource?.status?.conditions?.find(({ type }) => type === 'Ready');
 

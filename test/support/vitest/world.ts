@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, onTestFailed, beforeEach, vi } from 'vitest';
 import { startAws } from '../aws/stand-in.ts';
 import { startControlPlane } from '../cluster/control-plane.ts';
+import { startIssuers } from '../issuers/stand-ins.ts';
 import { installKeyferry } from '../operator/install.ts';
 import { credentialOf, inspect, keysOf, namespaceOf } from '../operator/resources.ts';
 import { waitFor } from '../wait.ts';
@@ -11,8 +12,9 @@ const LOG_TAIL = 40;
 /**
  * Gives a test file a control plane, the AWS stand-in and an installed keyferry. After every test, each resource's
  * status must be sound; after the last, no credential may have reached a log, an Event, a status or a metric.
+ * `withIssuers` adds the other issuers as `world.standIns`, and leads the operator to them.
  */
-export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = {} } = {}) {
+export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = {}, withIssuers = false } = {}) {
   const world = { issuers: [] };
   const resources = async () => {
     const definitions = world.keyferry.objects.filter(({ kind }) => kind === 'CustomResourceDefinition');
@@ -33,12 +35,16 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
     );
 
   beforeAll(async () => {
-    world.aws = await startAws();
-    world.issuers.push(world.aws);
     world.cluster = await startControlPlane({ isLean: true, ...controlPlane });
     world.api = world.cluster.api;
+    world.aws = await startAws({ cluster: world.cluster });
+    world.issuers.push(world.aws);
+    if (withIssuers) {
+      world.standIns = await startIssuers({ cluster: world.cluster, namespace: install.namespace });
+      world.issuers.push(world.standIns);
+    }
     world.keyferry = await installKeyferry(world.cluster, {
-      install,
+      install: { ...world.standIns?.install, ...install },
       env: { AWS_ENDPOINT_URL: world.aws.url, ...env },
     });
     Object.assign(world, inspect(world.api));
@@ -64,12 +70,15 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
         world.keyferry.log() + metrics.join() + JSON.stringify([statuses, await world.api.list('/api/v1/events')]);
       const leaked = world.issuers
         .flatMap((issuer) => issuer.secrets())
-        .filter((secret) => [secret, btoa(secret)].some((form) => published.includes(form.slice(0, 40))));
+        .filter((secret) =>
+          [secret, Buffer.from(secret).toString('base64')].some((form) => published.includes(form.slice(0, 40))),
+        );
       expect(leaked).toEqual([]);
     } finally {
       await world.keyferry?.stop();
       await world.cluster?.stop();
       await world.aws?.stop();
+      await world.standIns?.stop();
     }
   });
 
