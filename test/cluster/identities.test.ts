@@ -185,7 +185,7 @@ describe('registries', () => {
     ).toHaveLength(1);
   });
 
-  test('Argo CD gets a repo-creds Secret for each, which is renewed and removed with the rest', async () => {
+  test('Argo CD gets Secrets for each, for Helm and oci:// sources, which are renewed and removed with the rest', async () => {
     const registries = [ecrHost(), ecrHost(ACCOUNT, 'us-east-2')];
     await create('charts', keysOf(world.aws.addUser()), { registries, argoCD: { namespace: 'argocd' } });
     await expectFailure('charts', 'NamespaceMissing', 'argocd');
@@ -204,15 +204,13 @@ describe('registries', () => {
       .poll(() => world.status('charts'))
       .toMatchObject({ lastHandledReconcileAt: 'now', selectedNamespaces: 1, readyNamespaces: 1 });
     const auths = await world.auths('charts', 'charts');
-    await expect.poll(repoCreds).toEqual(
-      registries.map((url) => ({
-        type: 'helm',
-        enableOCI: 'true',
-        url: `${url}/`,
-        username: 'AWS',
-        password: auths[url].password,
-      })),
-    );
+    const loginFor = (host) => ({ username: 'AWS', password: auths[host].password });
+    await expect
+      .poll(repoCreds)
+      .toEqual([
+        ...registries.map((host) => ({ type: 'helm', enableOCI: 'true', url: `${host}/`, ...loginFor(host) })),
+        ...registries.map((host) => ({ type: 'oci', url: `oci://${host}/`, ...loginFor(host) })),
+      ]);
     expect(await world.entries('argocd')).toEqual([]);
 
     await world.api.patch(`${CREDENTIALS}/charts`, { spec: { argoCD: null } });

@@ -204,8 +204,13 @@ test("Argo CD's Secrets match the registry's repositories, and no other host", a
       ({ url, enableOCI }) => enableOCI && (repoURL.startsWith(url) || url.startsWith(repoURL)),
     );
 
-  const ours = [ecrHost(), `${ecrHost()}/charts`];
-  const urls = [...ours, `${ecrHost()}.evil.example/charts`, ecrHost().slice(0, -1)];
+  const ours = [ecrHost(), `${ecrHost()}/charts`, `oci://${ecrHost()}/app`];
+  const urls = [
+    ...ours,
+    `${ecrHost()}.evil.example/charts`,
+    `oci://${ecrHost()}.evil.example/app`,
+    ecrHost().slice(0, -1),
+  ];
   expect([urls.filter(isSentToSource), urls.filter(isSentToDependency)]).toEqual([ours, ours]);
 });
 

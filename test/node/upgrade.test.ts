@@ -192,13 +192,16 @@ test('nothing was minted, and nothing else was lost, rewritten or rolled out', a
   expect(await appPods()).toEqual(before.pods);
 });
 
-test("Argo CD's Secret keeps its token and gets a slash, and one for the bare host joins it", async () => {
+test("Argo CD's Secret keeps its token and gets a slash, and those for oci:// and the bare host join it", async () => {
   const [{ metadata, data }] = before.argo;
   const { enableOCI: _, ...rootData } = data;
-  await expect.poll(argoSecrets).toMatchObject([
-    { metadata: { uid: metadata.uid }, data: { ...data, url: btoa(`${atob(data.url)}/`) } },
-    { metadata: { labels: { 'argocd.argoproj.io/secret-type': 'repository' } }, data: rootData },
-  ]);
+  await expect
+    .poll(argoSecrets)
+    .toMatchObject([
+      { metadata: { uid: metadata.uid }, data: { ...data, url: btoa(`${atob(data.url)}/`) } },
+      { data: { type: btoa('oci'), url: btoa(`oci://${atob(data.url)}/`), password: data.password } },
+      { metadata: { labels: { 'argocd.argoproj.io/secret-type': 'repository' } }, data: rootData },
+    ]);
 });
 
 test('a stored empty selector, which is now refused, lets its resource be edited and get its status', async () => {

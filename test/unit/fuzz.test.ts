@@ -7,8 +7,12 @@ import { expect, test } from 'vitest';
 import { parseEcrRegistry } from '../../operator/api/aws.ts';
 import { durationMs } from '../../operator/api/duration.ts';
 import { parseProxyRule } from '../../operator/api/harbor-syntax.ts';
+import { httpsUrl, registryEntry, registryKeyOf } from '../../operator/api/registry-hosts.ts';
 import { POD_WEBHOOK } from '../../operator/api/rewrite.ts';
 import { OperatorError } from '../../operator/base/errors.ts';
+import { formatTime } from '../../operator/base/text.ts';
+import { expiryOf, explanationIn } from '../../operator/credentials/issuers/calls.ts';
+import { loginsIn } from '../../operator/credentials/issuers/secret-ref.ts';
 import { pullChecks } from '../../operator/diagnostics/pull-checks.ts';
 import { Metrics } from '../../operator/kube/controller/metrics.ts';
 import { unproject } from '../../operator/model/projection/unproject.ts';
@@ -84,6 +88,31 @@ test.each([
     'docker.io => hub',
     (rule) => parseProxyRule(rule.slice(0, 512)),
     { pattern: 'docker.io', project: 'hub' },
+  ],
+  [
+    'a registry',
+    'https://index.docker.io/v1/',
+    (text) => registryEntry.safeParse(text).success && registryKeyOf(text),
+    'docker.io',
+  ],
+  ['an HTTPS address', 'https://id.example.com:8443/a/token?x=1', (text) => httpsUrl.safeParse(text).success, true],
+  [
+    'a Docker config',
+    '{"auths":{"https://*.a-b.io:5000/v1/":{"auth":"bWU6cHc="},"c.io/d":{"username":"u","password":"p"}},"credsStore":"x"}',
+    (text) => loginsIn({ '.dockerconfigjson': text }, { secretRef: {}, registries: ['x.a-b.io:5000', 'c.io'] }).entries,
+    [{ password: 'pw' }, { password: 'p' }],
+  ],
+  [
+    "a JWT's expiry",
+    '{"exp":1700000000,"sub":"a"}',
+    (claims) => formatTime(expiryOf('ask', `e30.${Buffer.from(claims).toString('base64url')}.x`)),
+    '2023-11-14T22:13:20Z',
+  ],
+  [
+    "an issuer's refusal",
+    '{"error":"invalid_grant","error_description":"no eyJhbGci.x Trace ID: 1","errors":[{"message":"m"}]}',
+    (text) => explanationIn(text, { secrets: [] }),
+    'invalid_grant: no [redacted]',
   ],
   ['a duration', '1h30m', (text) => durationMs(text.slice(0, 32)), 5_400_000],
   ['a CA bundle', rootCertificates[0], certificatesIn, [expect.stringContaining('BEGIN CERTIFICATE')]],

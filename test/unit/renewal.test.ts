@@ -29,6 +29,9 @@ function simulate() {
     /** By region: `refuses`, `hangs`, or the life of its tokens. */
     issuers: Object.fromEntries(REGIONS.map((region) => [region, 12 * HOUR])),
     canSave: true,
+    /** Set, it answers `verify` for region a. */
+    check: undefined,
+    checks: [],
     master: [],
     copy: undefined,
     calls: [],
@@ -56,8 +59,16 @@ function simulate() {
     routeOf: () => '',
     issue,
   };
-  const plan = () =>
-    planCredential({ loginsOf: (spec) => [loginSpec(issuer, spec)] }, { metadata: { name: 'pull' }, spec: sim.spec });
+  const verification = {
+    image: 'a/app',
+    choose: (logins) => logins.find(({ registry }) => registry === 'a'),
+    check(login) {
+      sim.checks.push(sim.now);
+      return Promise.resolve({ result: sim.check(login), cause: 'so it says' });
+    },
+  };
+  const loginsOf = (spec) => [{ ...loginSpec(issuer, spec), verification: sim.check && verification }];
+  const plan = () => planCredential({ loginsOf }, { metadata: { name: 'pull' }, spec: sim.spec });
 
   function deliver() {
     const [{ content } = {}] = desiredSecretsOf(plan(), OWNER, sim.master, sim.now).desiredIn({ name: 'shop' });
@@ -86,6 +97,7 @@ function simulate() {
     for (let turn = 0; turn < 20; turn += 1) await Promise.resolve();
   }
 
+  sim.password = () => JSON.parse(atob(sim.copy['.dockerconfigjson'])).auths.a.password;
   sim.validRegions = () =>
     Object.entries(sim.copy ? JSON.parse(atob(sim.copy['.dockerconfigjson'])).auths : {})
       .filter(([, { password }]) => Number(password) > sim.now)
@@ -189,6 +201,65 @@ describe('promise 4: renewal', () => {
     sim.canSave = true;
     await sim.run();
     expect([sim.calls.length, sim.validRegions()]).toEqual([2, ['a', 'b']]);
+  });
+});
+
+describe('verify', () => {
+  async function verified() {
+    const sim = simulate();
+    sim.check = () => 'passed';
+    await sim.run(MINUTE);
+    return sim;
+  }
+
+  test('asks again each hour, and writes only when the answer changes', async () => {
+    const sim = await verified();
+    await sim.run(3 * HOUR);
+    expect([sim.checks.length, sim.saves, sim.error]).toEqual([4, 1, undefined]);
+
+    sim.check = () => 'refused';
+    await sim.run(HOUR);
+    expect([sim.saves, sim.error.reason]).toEqual([2, 'LoginRefused']);
+  });
+
+  test('holds a refused token back until the old one expires, and the other scope not at all', async () => {
+    const sim = await verified();
+    const first = sim.password();
+    sim.check = ({ password }) => (password === first ? 'passed' : 'refused');
+
+    await sim.run(11 * HOUR);
+    expect([sim.password(), sim.error.reason]).toEqual([first, 'LoginRefused']);
+    expect(sim.master.map(({ issuedAt }) => issuedAt > 5 * HOUR)).toEqual([false, true]);
+
+    await sim.run(HOUR);
+    expect([sim.validRegions(), sim.error.reason]).toEqual([['a', 'b'], 'LoginRefused']);
+  });
+
+  test('lets a token through when the registry cannot tell, but takes back no refusal', async () => {
+    const sim = await verified();
+    const first = sim.password();
+    sim.check = () => 'unproven';
+    await sim.run(7 * HOUR);
+    expect([sim.password() === first, sim.error]).toEqual([false, undefined]);
+
+    sim.check = () => 'refused';
+    await sim.run(HOUR);
+    sim.check = () => 'unproven';
+    sim.restart();
+    await sim.run(HOUR);
+    expect(sim.error.reason).toBe('LoginRefused');
+  });
+
+  test("after a lost master, a refused token does not replace the copy's login", async () => {
+    const sim = await verified();
+    const first = sim.password();
+    sim.check = () => 'refused';
+    sim.master = [];
+    sim.restart();
+
+    await sim.run(MINUTE);
+
+    expect([sim.master.length, sim.password(), sim.error.reason]).toEqual([2, first, 'LoginRefused']);
   });
 });
 

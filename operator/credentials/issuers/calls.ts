@@ -55,7 +55,7 @@ export function expiryOf(action: string, token: string, stated?: { askedAt: numb
   const byAnswer = stated?.seconds ? stated.askedAt + stated.seconds * 1000 : Infinity;
   const expiresAt = Math.min(byAnswer, (claimsOf(token).exp ?? Infinity) * 1000);
   if (expiresAt === Infinity) throw invalidAnswer(action, 'it does not say when the token expires');
-  return Math.round(Math.min(expiresAt, Date.now() + MAX_LIFE_MS));
+  return Math.round(Math.max(0, Math.min(expiresAt, Date.now() + MAX_LIFE_MS)));
 }
 
 /** Unverified, and empty for a token that is no JWT. */
@@ -98,7 +98,11 @@ function failureOf(response: HttpResponse, request: IssuerRequest<unknown>): Ope
   return new OperatorError(request.action, cause, { remedy: 'retry', reason: 'IssuerUnreachable', retryAfterMs });
 }
 
-function explanationIn(text: string, { secrets, authorization }: IssuerRequest<unknown>): string {
+/** What a refusal says, less anything that was sent. */
+export function explanationIn(
+  text: string,
+  { secrets, authorization }: Pick<IssuerRequest<unknown>, 'secrets' | 'authorization'>,
+): string {
   const { error, error_description: description, errors = [], message } = parseJsonAs(refusalBody, text) ?? {};
   const parts = [typeof error === 'object' ? error.message : error, description, errors[0]?.message, message];
   const sent = [authorization?.split(' ')[1], ...secrets];
@@ -107,9 +111,9 @@ function explanationIn(text: string, { secrets, authorization }: IssuerRequest<u
     redact(parts.filter(Boolean).join(': '), [...sent, ...encoded])
       // A JWT that comes back cut short.
       .replaceAll(/eyJ[\w.-]*|[\w-]{64,}/g, '[redacted]')
+      .slice(0, MAX_CAUSE_LENGTH)
       // Entra's ids differ each time, and would cost a write of the status for each attempt.
       .replace(/\s*(Trace ID:|[\r\n]).*/s, '')
-      .slice(0, MAX_CAUSE_LENGTH)
   );
 }
 
