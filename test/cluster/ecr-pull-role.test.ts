@@ -33,7 +33,7 @@ describe('the operator, by web identity', () => {
 
   beforeAll(async () => {
     const roleArn = await createRole('operator', { repositories: ['team/*'] });
-    cluster = await startControlPlane();
+    cluster = await startControlPlane({ isLean: true });
     keyferry = await installKeyferry(cluster, { install: { aws: { roleArn } }, env: { AWS_ENDPOINT_URL: moto.url } });
     const account = ['keyferry', `--namespace=${keyferry.namespace}`];
     const token = await cluster.kubectl('create', 'token', ...account, '--audience=sts.amazonaws.com');

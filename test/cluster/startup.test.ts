@@ -21,7 +21,7 @@ beforeAll(async () => {
   intermediate = await createAuthority('corporate', { isIntermediate: true });
   const { cert, key } = await intermediate.issue('kube-apiserver', { hosts: ['localhost'] });
   const apiServerFlags = { 'tls-sni-cert-key': `${pki.write('sni.crt', cert)},${pki.write('sni.key', key)}:localhost` };
-  cluster = await startControlPlane({ apiServerFlags });
+  cluster = await startControlPlane({ apiServerFlags, isLean: true });
 });
 afterAll(() => Promise.all([cluster?.stop(), pki.remove()]));
 

@@ -62,7 +62,8 @@ afterAll(async () => {
 const own = (...names) => ({ imagePullSecrets: names.map((name) => ({ name })) });
 const BARE = { serviceAccount: 'bare' };
 
-test.each(
+// Five run at a time, and a caller may have eight checks under way.
+test.concurrent.each(
   [
     ['a good image', () => `${at['check-a']}:1`, {}, 'Pullable', 'running', []],
     ['a rewritten image', () => 'redis:7', BARE, 'Pullable', 'running', []],

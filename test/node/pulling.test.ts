@@ -3,12 +3,12 @@
 import { stringify } from 'yaml';
 import { expect, test } from 'vitest';
 import { pathOf } from '../support/cluster/api.ts';
-import { OPERATOR_SUBJECT, ROLE_ARN } from '../support/node/deploy.ts';
+import { OPERATOR_SUBJECT, ROLE_ARN, runCdk8sSynth } from '../support/node/deploy.ts';
 import { useNodeWorld } from '../support/node/world.ts';
 import { accountOf, CREDENTIALS, namespaceOf } from '../support/operator/resources.ts';
 import { waitFor } from '../support/wait.ts';
 
-const world = useNodeWorld('shop', { tokenLife: 24_000 });
+const world = useNodeWorld('shop', { tokenLife: 24_000, synth: runCdk8sSynth });
 const pull = () => world.node.runPod(world.image, { namespace: 'shop' });
 
 async function outliveDeliveredToken() {

@@ -2,15 +2,19 @@ import { afterAll, beforeAll, beforeEach, expect, onTestFailed } from 'vitest';
 import { startAws } from '../aws/stand-in.ts';
 import { recordUsage } from '../cluster/audit.ts';
 import { credentialOf, inspect, namespaceOf } from '../operator/resources.ts';
+import { synthesize } from '../operator/synth.ts';
 import { connectToNode } from './connect.ts';
 import { ROLE_ARN, synthesizeForNode } from './deploy.ts';
+
+/** What `cdk8s synth` runs. The cdk8s command takes three times as long to start as the app takes to run. */
+const runApp = async (scratch, config) => (await synthesize(scratch, config, 'dist')).output;
 
 /**
  * Gives a test file of the node tier the AWS stand-in, a private `image` in ECR, and keyferry running in pods under
  * ROLE_ARN. An AWSECRCredential called `name` delivers a Secret of that name to the namespaces that start with it.
  * The node is shared, so keyferry and those namespaces go after the last test.
  */
-export function useNodeWorld(name, { install = {}, resources = [], tokenLife, synth, applyFirst } = {}) {
+export function useNodeWorld(name, { install = {}, resources = [], tokenLife, synth = runApp, applyFirst } = {}) {
   const node = connectToNode();
   const world = { node, api: node.api, ...inspect(node.api) };
 
