@@ -158,7 +158,7 @@ function judgeMatch(
 
 function judgeExpiry(logins: readonly Login[]): Step {
   const latest = Math.max(...logins.map(({ expiresAt = Infinity }) => expiresAt));
-  if (latest === Infinity) return passed('expiry', 'the login does not expire');
+  if (latest === Infinity) return passed('expiry', 'the login has no known expiry');
   if (latest > Date.now()) return passed('expiry', `the login lasts until ${formatTime(latest)}`);
   return failed('expiry', `the login expired at ${formatTime(latest)}; keyferry status says why it was not renewed`);
 }

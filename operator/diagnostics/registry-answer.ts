@@ -28,10 +28,11 @@ export async function askRegistry(
 
   const timeoutMs = Math.min(deadlineMs, MAX_TIMEOUT_MS);
   const signal = AbortSignal.timeout(timeoutMs);
+  const realmTransport = registries.realmTransportOf(host);
   const lookups: Lookup[] = [];
   for (const login of logins.length > 0 ? logins : [undefined]) {
     try {
-      lookups.push(await lookUpImage(transport, image, login, { timeoutMs, signal }));
+      lookups.push(await lookUpImage(transport, image, login, { timeoutMs, signal, realmTransport }));
     } catch (error) {
       const cause = signal.aborted ? `no answer within ${timeoutMs / 1000} s` : messageOf(error);
       return unknown(`${host} could not be asked: ${cause}; check that it is up, and that the operator can reach it`);

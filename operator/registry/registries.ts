@@ -28,7 +28,6 @@ export class Registries {
   readonly #lists: (() => readonly KnownRegistry[])[] = [];
   readonly #transports = new LRUCache<string, HttpClient>({ max: 100 });
 
-  /** If two lists have one host, the first that was added stands. */
   add(list: () => readonly KnownRegistry[]): void {
     this.#lists.push(list);
   }
@@ -58,7 +57,9 @@ export class Registries {
     return this.#find(host)?.trustsRealm ? transportFor : undefined;
   }
 
+  /** If several name one host, the first that says how to reach it stands, or else the first of all. */
   #find(host: string): KnownRegistry | undefined {
-    return this.#lists.flatMap((list) => list()).find((registry) => registry.host === host.toLowerCase());
+    const known = this.#lists.flatMap((list) => list()).filter((registry) => registry.host === host.toLowerCase());
+    return known.find(({ url }) => url) ?? known[0];
   }
 }

@@ -14,6 +14,7 @@ import { argoClusterOf, syncOf, syncPath } from '../support/operator/sync-resour
 import { useHarborWorld } from '../support/vitest/harbor-world.ts';
 import { identityCommandSuite } from './identity-command.suite.ts';
 import { validationSuite } from './validation.suite.ts';
+import { GOOD_RESOURCES } from './validation/resources.ts';
 
 const LEASES = '/apis/coordination.k8s.io/v1/namespaces/keyferry-system/leases';
 /** What each released format stored. Add a file for a new format, and never edit an old one. */
@@ -96,6 +97,7 @@ test("a status that conflicts is written again at once, for every kind, and the 
   onTestFinished(proxy.stop);
   const resources = [
     credentialOf('contested', { secretRef: { namespace: 'default', name: 'absent' } }),
+    GOOD_RESOURCES.RegistryCredential,
     serverOf('contested', await world.startHarbor()),
     ruleOf('rule', '^docker\\.io/', 'cache.example/hub'),
     syncOf('default'),
@@ -107,6 +109,7 @@ test("a status that conflicts is written again at once, for every kind, and the 
     },
   ];
   for (const resource of resources) await world.api.create(resource);
+  onTestFinished(() => world.api.delete(pathOf(GOOD_RESOURCES.RegistryCredential)));
   // It takes a leader to issue the certificate that makes a replica ready, and this one must not lead yet.
   const lease = { holderIdentity: 'the test', leaseDurationSeconds: 3600 };
   await world.api.request('POST', LEASES, { metadata: { name: 'keyferry' }, spec: lease });

@@ -98,6 +98,7 @@ export class UpstreamChecks {
       if (!transport) throw failure(rewrite, 'its host is not an address');
       const lookup = await lookUpImage(transport, rewrite.reference, account, {
         timeoutMs: this.#timeoutMs,
+        realmTransport: this.#registries.realmTransportOf(rewrite.reference.host),
         ...(needsPlatforms(rewrite) && { platformCache: this.#platformCache }),
       });
       if (lookup.is === 'throttled') throw rateLimited(rewrite, lookup.retryAfterMs);

@@ -50,6 +50,7 @@ export function withField(resource, field, value) {
 
 export const SELECTORS = [
   ['AWSECRCredential', 'namespaceSelector'],
+  ['RegistryCredential', 'namespaceSelector'],
   ['HarborServerConfiguration', 'namespaceSelector'],
   ['ImageRewriteRule', 'namespaceSelector'],
   ['SecretSync', 'clusterSelector'],
