@@ -1,16 +1,24 @@
 import { DIAGNOSTICS_API } from '../../operator/api/diagnostics.ts';
 import { apiServiceName } from '../../operator/api/features.ts';
 import { METRICS } from '../../operator/api/metrics.ts';
+import { REGISTRY_CREDENTIAL } from '../../operator/api/registry-credential.ts';
 
 /** Reasons that mean a resource's renewal is failing. */
 const RENEWAL_REASONS =
   'Aws.*|NoAws.*|TokenExpired|MasterWriteFailed|Harbor.*|LoginRefused|NoAccessSecret|InvalidServerURL|RateLimited';
+/** The same, of a RegistryCredential alone: a SecretSync's source can be missing too, and that is its tenant's matter. */
+const LOGIN_REASONS = 'Issuer.*|InvalidAnswer|InvalidLogin|SourceMissing|SourceInvalid|AudienceRefused|NoIdentityToken';
 
 // Every replica reports a resource's status.
 const expiry = `min by (kind, name) (${METRICS.expiry.name})`;
 const due = `min by (kind, name) (${METRICS.renewalDue.name})`;
-const notReady = (matcher: string): string =>
-  `max by (kind, name, reason) (${METRICS.resources.name}{ready="False", reason${matcher}"${RENEWAL_REASONS}"}) > 0`;
+const overdue = `min by (kind, name) (${METRICS.overdue.name})`;
+const notReady = (...matchers: string[]): string =>
+  `max by (kind, name, reason) (${METRICS.resources.name}{${['ready="False"', ...matchers].join(', ')}}) > 0`;
+const renewalFailing = [
+  notReady(`reason=~"${RENEWAL_REASONS}"`),
+  notReady(`kind="${REGISTRY_CREDENTIAL.kind}"`, `reason=~"${LOGIN_REASONS}"`),
+].join(' or ');
 
 interface AlertingRule {
   readonly alert: string;
@@ -32,21 +40,21 @@ export function alertsFor(namespace: string): AlertingRule[] {
   return [
     alert(
       'CredentialExpiring',
-      // Both metrics follow the oldest copy, which is due at the middle of its life. So this is true once a quarter of
-      // that life is left, whether issuing or writing fails. With no renewal due (suspended), once an hour is left.
-      `(${expiry} + ${due}) / 2 < time() or (${expiry} - time() < 3600 unless ${due})`,
+      // The metrics follow the oldest copy, so this is true whether issuing or writing fails. With no renewal due
+      // (suspended), it is true once an hour is left. A login with no expiry has none of these metrics.
+      `${overdue} < time() or (${expiry} - time() < 3600 unless ${due})`,
       ['1m', 'critical'],
       'A credential of {{ $labels.kind }} {{ $labels.name }} is about to expire: it has not been renewed, or the new one has not reached every namespace.',
     ),
     alert(
       'RenewalFailing',
-      notReady('=~'),
+      renewalFailing,
       ['5m', 'warning'],
       '{{ $labels.kind }} {{ $labels.name }} gets no new credential: {{ $labels.reason }}.',
     ),
     alert(
       'ResourceNotReady',
-      notReady('!~'),
+      `${notReady()} unless (${renewalFailing})`,
       ['30m', 'info'],
       '{{ $labels.kind }} {{ $labels.name }} is not Ready: {{ $labels.reason }}.',
     ),

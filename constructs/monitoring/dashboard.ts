@@ -7,6 +7,12 @@ const SOURCE = '{{kind}} {{name}}';
 const PANELS = [
   { title: 'Time to expiry', unit: 's', legend: SOURCE, expr: `min by (kind, name) (${METRICS.expiry.name}) - time()` },
   {
+    title: 'Time until a renewal is overdue',
+    unit: 's',
+    legend: SOURCE,
+    expr: `min by (kind, name) (${METRICS.overdue.name}) - time()`,
+  },
+  {
     title: 'Failing targets',
     unit: 'none',
     legend: SOURCE,

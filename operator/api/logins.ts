@@ -106,6 +106,9 @@ const loginStatus = z.object({
 export type LoginStatus = z.output<typeof loginStatus>;
 
 export const loginsStatus = credentialStatus.extend({
+  overdueAt: timestamp
+    .optional()
+    .describe('When the first login has a quarter of its own life left, also in a copy that cannot be renewed.'),
   logins: z.array(loginStatus).optional().describe('One entry for each of spec.logins, in that order.'),
 });
 export type LoginsStatus = z.output<typeof loginsStatus>;

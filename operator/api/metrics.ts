@@ -10,7 +10,7 @@ export const METRICS = {
   expiry: {
     name: 'keyferry_credential_expiry_timestamp_seconds',
     type: 'gauge',
-    help: "When the first of a source's credentials expires.",
+    help: "When the first of a source's credentials expires. Absent if none does.",
     labels: ['kind', 'name'],
   },
   renewalDue: {
@@ -19,16 +19,22 @@ export const METRICS = {
     help: "When a source's next renewal is due. Absent while it is suspended.",
     labels: ['kind', 'name'],
   },
+  overdue: {
+    name: 'keyferry_credential_overdue_timestamp_seconds',
+    type: 'gauge',
+    help: "When the first of a source's credentials has a quarter of its own life left. Absent while it is suspended.",
+    labels: ['kind', 'name'],
+  },
   renewals: {
     name: 'keyferry_renewals_total',
     type: 'counter',
-    help: 'Tokens and robots that a source was issued.',
+    help: 'Tokens and robots that a source was issued, and logins that it copied.',
     labels: ['kind', 'name'],
   },
   issuerErrors: {
     name: 'keyferry_issuer_errors_total',
     type: 'counter',
-    help: 'Attempts to use AWS or Harbor that failed.',
+    help: 'Attempts to use an issuer or Harbor that failed.',
     labels: ['kind', 'name', 'reason'],
   },
   resources: {

@@ -18,7 +18,7 @@ import type { Issuing } from './issuing.ts';
 import type { CredentialResource } from './kinds/kind.ts';
 import { loginStatusOf } from './renewal/login-status.ts';
 import { Renewer } from './renewal/renewer.ts';
-import { decideCredentialStatus } from './renewal/status.ts';
+import { decideCredentialStatus, overdueTimeOf } from './renewal/status.ts';
 import { slotsFor, type Token } from './renewal/tokens.ts';
 import { SourceSecrets } from './source-secrets.ts';
 import type { CredentialSource } from './source.ts';
@@ -139,19 +139,22 @@ export class CredentialController<Spec> {
     const { outcomes } = this.#renewals;
     const plan = this.#source.planOf(name);
     const facts = { tokens: this.#source.tokensOf(name), error: outcomes.errorOf(name), now: wallClock.now() };
+    const tokens = plan ? slotsFor(plan, facts.tokens).flatMap(({ held }) => held ?? []) : [];
+    const report = delivery.reports.of({ kind: this.#kind, name });
     const status = decideCredentialStatus({
       ...facts,
       resource,
-      tokens: plan ? slotsFor(plan, facts.tokens).flatMap(({ held }) => held ?? []) : [],
+      tokens,
       isRenewing: outcomes.isPending(name) || this.#renewer.isAwaiting(this.#askerOf(name)),
-      delivery: delivery.reports.of({ kind: this.#kind, name }),
+      delivery: report,
       hasNamespace: (namespace) => delivery.state.namespaces.get({ name: namespace }) !== undefined,
     });
     if (!status || !plan) return status;
     // Only now, since this may look at every namespace.
     const warnings = [...(status.warnings ?? []), ...this.#unmatchedEntriesOf(resource), ...this.#skippedHomesOf(plan)];
-    const logins = this.#source.kind.listsLogins && plan.logins.map((login) => loginStatusOf(login, facts));
-    return { ...status, warnings, logins };
+    if (!this.#source.kind.listsLogins) return { ...status, warnings };
+    const overdueAt = resource.spec.suspend ? undefined : overdueTimeOf([...tokens, ...report.outdated]);
+    return { ...status, warnings, overdueAt, logins: plan.logins.map((login) => loginStatusOf(login, facts)) };
   }
 
   #unmatchedEntriesOf({ metadata, spec }: CredentialResource<Spec>): StatusWarning[] {

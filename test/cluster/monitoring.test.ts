@@ -1,14 +1,26 @@
 import { App, Chart } from 'cdk8s';
-import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Keyferry } from '../../constructs/index.ts';
 import { freePort } from '../support/net/ports.ts';
-import { podOf, ruleOf } from '../support/operator/pods.ts';
+import { podOf, ruleOf, RULES } from '../support/operator/pods.ts';
 import { flags, startProgram } from '../support/process/program.ts';
 import { attempt } from '../support/process/run.ts';
 import { scratchDirectory } from '../support/process/scratch.ts';
 import { useWorld } from '../support/vitest/world.ts';
+import { registryCommandsSuite } from './registry-commands.suite.ts';
 
-const world = useWorld({ install: { features: { imageRewrite: true } }, replicas: 2 });
+const LOGIN_REASONS = [
+  'IssuerRefused',
+  'IssuerUnreachable',
+  'InvalidAnswer',
+  'SourceMissing',
+  'SourceInvalid',
+  'LoginRefused',
+  'AudienceRefused',
+  'NoIdentityToken',
+  'InvalidLogin',
+];
+const world = useWorld({ install: { features: { imageRewrite: true } }, replicas: 2, withIssuers: true });
 const scratch = scratchDirectory('prometheus');
 afterAll(() => scratch.remove());
 
@@ -33,17 +45,25 @@ test('promtool accepts the rules, and each alert fires when it should and not be
   const series = {
     'keyferry_credential_expiry_timestamp_seconds{kind="A",name="late"}': '7200+0x120',
     'keyferry_credential_renewal_timestamp_seconds{kind="A",name="late"}': '0+0x120',
+    'keyferry_credential_overdue_timestamp_seconds{kind="A",name="late"}': '3600+0x120',
     'keyferry_credential_expiry_timestamp_seconds{kind="A",name="short-lived"}': '900+60x120',
     'keyferry_credential_renewal_timestamp_seconds{kind="A",name="short-lived"}': '400+60x120',
+    'keyferry_credential_overdue_timestamp_seconds{kind="A",name="short-lived"}': '650+60x120',
     'keyferry_credential_expiry_timestamp_seconds{kind="A",name="suspended"}': '9000+0x120',
     'keyferry_resources{kind="A",name="late",ready="False",reason="AwsRefused"}': '1+0x120',
     'keyferry_resources{kind="A",name="other",ready="False",reason="ForeignSecret"}': '1+0x120',
     // A copy with a life of 100 minutes, whose namespace has refused every write since.
     'keyferry_credential_expiry_timestamp_seconds{kind="A",name="refused"}': '6000+0x120',
     'keyferry_credential_renewal_timestamp_seconds{kind="A",name="refused"}': '3000+0x120',
+    'keyferry_credential_overdue_timestamp_seconds{kind="A",name="refused"}': '4500+0x120',
     // The same with a life of 15 minutes, mended in the 16th.
     'keyferry_credential_expiry_timestamp_seconds{kind="A",name="brief"}': '900+0x15 1860+60x104',
     'keyferry_credential_renewal_timestamp_seconds{kind="A",name="brief"}': '450+0x15 1410+60x104',
+    'keyferry_credential_overdue_timestamp_seconds{kind="A",name="brief"}': '675+0x15 1635+60x104',
+    // A login that lives for 12 hours and fails to renew, beside one that lives for 15 minutes and is renewed.
+    'keyferry_credential_expiry_timestamp_seconds{kind="A",name="mixed"}': '900+60x120',
+    'keyferry_credential_renewal_timestamp_seconds{kind="A",name="mixed"}': '0+0x120',
+    'keyferry_credential_overdue_timestamp_seconds{kind="A",name="mixed"}': '650+60x120',
     'keyferry_leader{pod="a",namespace="keyferry-system"}': '1+0x39 0+0x80',
     'keyferry_leader{pod="left-behind",namespace="earlier"}': '1+0x120',
     'aggregator_unavailable_apiservice{name="v1alpha1.diagnostics.keyferry.io"}': '0+0x39 1+0x80',
@@ -74,9 +94,31 @@ test('promtool accepts the rules, and each alert fires when it should and not be
     },
   ];
   const input_series = Object.entries(series).map(([name, values]) => ({ series: name, values }));
+  // None of these has an expiry, so none raises an alert about that.
+  const failingLogins = {
+    interval: '1m',
+    input_series: [
+      ...LOGIN_REASONS.map((reason) => ['RegistryCredential', reason, reason]),
+      ['RegistryCredential', 'clash', 'ForeignSecret'],
+      ['SecretSync', '', 'SourceMissing'],
+    ]
+      .map(
+        ([kind, name, reason]) => `keyferry_resources{kind="${kind}",name="${name}",ready="False",reason="${reason}"}`,
+      )
+      .map((name) => ({ series: name, values: '1+0x40' })),
+    promql_expr_test: [
+      firing(
+        35,
+        'NoLeader',
+        'ResourceNotReady',
+        'ResourceNotReady clash',
+        ...LOGIN_REASONS.map((reason) => `RenewalFailing ${reason}`),
+      ),
+    ],
+  };
   const tests = scratch.write('tests.yaml', {
     rule_files: [rules],
-    tests: [{ interval: '1m', input_series, promql_expr_test }],
+    tests: [{ interval: '1m', input_series, promql_expr_test }, failingLogins],
   });
 
   for (const args of [
@@ -113,6 +155,7 @@ test("a real Prometheus fires the renewal alert when AWS refuses, and the dashbo
 
   const { user } = await world.deliver('shop');
   await world.api.create(ruleOf('all', '.', 'mirror.example.com', { namespaceSelector: {} }));
+  onTestFinished(() => world.api.delete(`${RULES}/all`));
   await world.api.create(podOf('shop', 'redis'));
   await expect.poll(async () => (await query('sum(keyferry_leader) + count(keyferry_leader)'))[0]?.value[1]).toBe('3');
   await expect.poll(alerts).toEqual([]);
@@ -130,4 +173,8 @@ test("a real Prometheus fires the renewal alert when AWS refuses, and the dashbo
     await expect.poll(() => query(expr), { message: title }).not.toEqual([]);
   }
   expect(await (await world.keyferry.leader()).metrics()).not.toMatch(/namespace=|redis/);
+});
+
+describe('a RegistryCredential', () => {
+  registryCommandsSuite(world);
 });

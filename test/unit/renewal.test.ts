@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { overdueTimeOf } from '../../operator/credentials/renewal/status.ts';
 import { OperatorError } from '../../operator/base/errors.ts';
 import { renewalTime } from '../../operator/base/renewal-time.ts';
 import { desiredSecretsOf, planCredential } from '../../operator/credentials/desired-secrets.ts';
@@ -312,4 +313,15 @@ describe('promise 12', () => {
     };
     await fc.assert(fc.asyncProperty(story, recovers), { seed: 2, numRuns: 100 });
   });
+});
+
+test('a late login is overdue by its own life, whatever else is in the Secret', () => {
+  const hours = (count) => count * 3_600_000;
+  const [late, brief, lasting] = [{ renewAt: 0, expiresAt: hours(6) }, { renewAt: hours(2), expiresAt: hours(3) }, {}];
+
+  expect([[late, lasting], [late, brief], [lasting]].map(overdueTimeOf)).toEqual([
+    '1970-01-01T03:00:00Z',
+    '1970-01-01T02:30:00Z',
+    undefined,
+  ]);
 });

@@ -2,7 +2,7 @@ import type { CredentialStatus, DeliveryTargets } from '../../api/credential.ts'
 import type { Failure, StatusWarning } from '../../api/status.ts';
 import type { OperatorError } from '../../base/errors.ts';
 import { formatTime } from '../../base/text.ts';
-import type { DeliveryReport } from '../../delivery/report.ts';
+import type { DeliveryReport, Lifetime } from '../../delivery/report.ts';
 import { deliveryStatus, judgeDelivery, type Progress } from '../../delivery/status.ts';
 import { type Readiness, type StatusDraft, SUSPENDED } from '../../kube/status/writer.ts';
 import { isJudged, renewalRequestOf } from '../../model/conditions.ts';
@@ -44,6 +44,15 @@ export function decideCredentialStatus(facts: CredentialFacts): StatusDraft<Cred
     conditions: [{ type: 'Ready', ...ready }],
     warnings: issuerWarnings(tokens),
   };
+}
+
+/** Logins differ in how long they live, so the first to expire may not be the one whose renewal is late. */
+export function overdueTimeOf(lifetimes: readonly Lifetime[]): string | undefined {
+  const time = lifetimes.reduce(
+    (first, { renewAt = Infinity, expiresAt = Infinity }) => Math.min(first, (renewAt + expiresAt) / 2),
+    Infinity,
+  );
+  return time === Infinity ? undefined : formatTime(time);
 }
 
 function issuerWarnings(tokens: readonly Token[]): StatusWarning[] {

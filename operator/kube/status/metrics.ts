@@ -6,6 +6,7 @@ import type { Metrics } from '../controller/metrics.ts';
 interface Reported extends CommonStatus {
   readonly expiresAt?: string | undefined;
   readonly nextRenewalAt?: string | undefined;
+  readonly overdueAt?: string | undefined;
   readonly failingTargets?: number | undefined;
 }
 
@@ -35,5 +36,12 @@ export function exportStatus(
   );
   metrics.gauge('renewalDue', (add) =>
     forEach((labels, { nextRenewalAt }) => nextRenewalAt && add(labels, Date.parse(nextRenewalAt) / 1000)),
+  );
+  metrics.gauge('overdue', (add) =>
+    forEach((labels, { overdueAt, expiresAt = '', nextRenewalAt = '' }) => {
+      // A kind whose credentials all live equally long does not report it: its first to expire is also the first due.
+      const time = overdueAt ? Date.parse(overdueAt) : (Date.parse(nextRenewalAt) + Date.parse(expiresAt)) / 2;
+      if (!Number.isNaN(time)) add(labels, time / 1000);
+    }),
   );
 }
