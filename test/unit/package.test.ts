@@ -3,6 +3,8 @@ import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { GOOD_LOGINS } from '../cluster/validation/logins.ts';
+import { GOOD_RESOURCES, withField } from '../cluster/validation/resources.ts';
 import { codeBlocks } from '../support/docs.ts';
 import { readObjects, REPO, synthesize } from '../support/operator/synth.ts';
 import { projectWithPackage } from '../support/package.ts';
@@ -86,6 +88,10 @@ test("the JSON Schema accepts the README's config and ours, and finds a mistyped
     README_CONFIG.replace('secretName', 'secret'),
   ];
   expect(configs.map((text) => isValid(parse(text)))).toEqual([true, true, false]);
+
+  const withLogins = (logins) => ({ resources: [withField(GOOD_RESOURCES.RegistryCredential, 'logins', logins)] });
+  const logins = [GOOD_LOGINS, [{ registries: ['quay.io'], quay: { robot: 'acme+pull', audiences: ['quay.io'] } }]];
+  expect(logins.map((one) => isValid(withLogins(one)))).toEqual([true, false]);
 });
 
 describe('with Pulumi beside it', () => {
@@ -98,11 +104,13 @@ describe('with Pulumi beside it', () => {
   afterAll(() => full.remove());
 
   test('the examples compile, and wrong props do not, from ES modules and CommonJS', async () => {
-    const wrong = `import { Keyferry } from 'keyferry'; import { EcrPullRole } from 'keyferry/pulumi';
+    const wrong = `import { Keyferry, RegistryCredential } from 'keyferry'; import { EcrPullRole } from 'keyferry/pulumi';
       // @ts-expect-error
       new Keyferry(null!, 'a', { replicas: 'two' });
       // @ts-expect-error
-      new EcrPullRole('a', {});`;
+      new EcrPullRole('a', {});
+      // @ts-expect-error
+      new RegistryCredential(null!, 'a', { spec: { secretName: 'a', logins: [{ quay: { robot: 'a+b' } }] } });`;
     for (const file of ['wrong.mts', 'wrong.cts']) full.write(`examples/${file}`, wrong);
     expect(await tool('tsc', '--project', join(full.dir, 'examples'))).toMatchObject({ code: 0, stdout: '' });
   });
