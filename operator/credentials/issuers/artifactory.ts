@@ -31,8 +31,7 @@ export const artifactory = federatedIssuer<NonNullable<RegistryLogin['artifactor
       call,
     );
     const { access_token: password, expires_in: seconds } = answer;
-    // Older platforms name the user only in the token.
-    const username = answer.username || claimsOf(password).sub?.split('/users/')[1];
+    const username = answer.username || artifactoryUserIn(password);
     if (!username) throw invalidAnswer(action, 'it names no user');
     if (!/^[^:]{1,255}$/.test(username))
       throw invalidAnswer(
@@ -42,3 +41,8 @@ export const artifactory = federatedIssuer<NonNullable<RegistryLogin['artifactor
     return { username, password, expiresAt: expiryOf(action, password, { askedAt, seconds }) };
   },
 });
+
+/** Older platforms name the user only in the token's subject: alone, or after the service that issued it. */
+export function artifactoryUserIn(token: string): string | undefined {
+  return claimsOf(token).sub?.replace(/^(jfrt@|.*\/users\/)(.*\/)?/, '');
+}
