@@ -20,7 +20,7 @@ export function expectSoundStatus({ metadata, status }) {
   if (ready[0].status === 'True') expect(status.readyNamespaces, about).toBe(status.selectedNamespaces);
 }
 
-const SOURCES = ['AWSECRCredential', 'HarborServerConfiguration'];
+const SOURCES = ['AWSECRCredential', 'RegistryCredential', 'HarborServerConfiguration'];
 
 /**
  * Promise 12: the green resources that have an expired copy, or fewer copies than they say. It judges by the copies

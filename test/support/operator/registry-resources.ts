@@ -1,0 +1,38 @@
+import { expect } from 'vitest';
+import { pathOf } from '../cluster/api.ts';
+import { authsOf, readyOf, secretPath } from './resources.ts';
+
+/** A RegistryCredential whose Secret has its name, and which selects the namespaces that start with its name. */
+export const registryCredentialOf = (name, logins, spec = {}) => ({
+  apiVersion: 'keyferry.io/v1alpha1',
+  kind: 'RegistryCredential',
+  metadata: { name },
+  spec: { logins, secretName: name, namespaces: [name, `${name}-*`], ...spec },
+});
+
+/** Shorthands for one resource that has logins, and its copy in its own namespace or in that of its name. */
+export function follow(api, resource) {
+  const { name, namespace = name } = resource.metadata;
+  const path = pathOf(resource);
+  const copyPath = secretPath(namespace, resource.spec.secretName ?? name);
+  /** Its status, once that is about the current spec, with Ready's fields beside the others. */
+  async function status() {
+    const live = await api.get(path);
+    return live?.status?.observedGeneration === live?.metadata.generation ? { ...live?.status, ...readyOf(live) } : {};
+  }
+  const auths = async () => authsOf(await api.get(copyPath));
+  return {
+    path,
+    copyPath,
+    status,
+    auths,
+    password: async (registry) => (await auths())?.[registry]?.password,
+    until: (expected) => expect.poll(status).toMatchObject(expected),
+    edit: (spec) => api.patch(path, { spec }),
+    async renew() {
+      const request = String(performance.now());
+      await api.patch(path, { metadata: { annotations: { 'keyferry.io/reconcile-requested-at': request } } });
+      await expect.poll(status).toMatchObject({ lastHandledReconcileAt: request });
+    },
+  };
+}
