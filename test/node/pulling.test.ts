@@ -1,14 +1,16 @@
 // keyferry's main job, from the synthesized manifests to a real kubelet's pull.
 // An install is slow, so these tests share one, in order, and the last two take it away.
 import { stringify } from 'yaml';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { pathOf } from '../support/cluster/api.ts';
 import { OPERATOR_SUBJECT, ROLE_ARN, runCdk8sSynth } from '../support/node/deploy.ts';
 import { useNodeWorld } from '../support/node/world.ts';
 import { accountOf, CREDENTIALS, namespaceOf } from '../support/operator/resources.ts';
 import { waitFor } from '../support/wait.ts';
+import { registriesSuite } from './registries.suite.ts';
 
-const world = useNodeWorld('shop', { tokenLife: 24_000, synth: runCdk8sSynth });
+const TOKEN_LIFE = 24_000;
+const world = useNodeWorld('shop', { tokenLife: TOKEN_LIFE, withIssuers: true, synth: runCdk8sSynth });
 const pull = () => world.node.runPod(world.image, { namespace: 'shop' });
 
 async function outliveDeliveredToken() {
@@ -67,6 +69,8 @@ test('with namespace, ServiceAccount and Deployment in one apply, the first pod 
     outcome: 'running',
   });
 });
+
+describe('RegistryCredential', () => registriesSuite(world, TOKEN_LIFE));
 
 test('promise 4: a new pod pulls after the token has expired', async () => {
   await outliveDeliveredToken();

@@ -1,6 +1,7 @@
-import { appendFileSync, readFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { connectToCluster } from '../cluster/connect.ts';
 import { startHarbor } from '../harbor/stand-in.ts';
+import { startIssuers } from '../issuers/stand-ins.ts';
 import { writeInto } from '../process/scratch.ts';
 import { startEcrFront } from '../registry/ecr-front.ts';
 import { busyboxImage } from '../registry/images.ts';
@@ -58,6 +59,22 @@ export function connectToNode() {
       if ('host' in options) addHost(options.host);
       if (trusted) trustRegistry(harbor.host, harbor.ca);
       return harbor;
+    },
+
+    /** The other issuers and their registries. containerd finds them by name, and the operator through their proxy. */
+    async startIssuers() {
+      const address = '127.0.0.2';
+      const issuers = await startIssuers({ cluster, registry, address, port: 443, proxyAddress: NODE_IP });
+      for (const host of issuers.hosts) addHost(host, address);
+      for (const host of [...issuers.hosts, issuers.hub.host]) trustRegistry(host, issuers.ca);
+      const env = { ...issuers.install.env, NO_PROXY: '10.0.0.0/8' };
+
+      function stop() {
+        const lines = readFileSync('/etc/hosts', 'utf8').split('\n');
+        writeFileSync('/etc/hosts', lines.filter((line) => !line.startsWith(`${address} `)).join('\n'));
+        return issuers.stop();
+      }
+      return { ...issuers, install: { ...issuers.install, env }, stop };
     },
 
     /** Lets a script end. The node itself is ended by whoever started it. */

@@ -13,8 +13,12 @@ const runApp = async (scratch, config) => (await synthesize(scratch, config, 'di
  * Gives a test file of the node tier the AWS stand-in, a private `image` in ECR, and keyferry running in pods under
  * ROLE_ARN. An AWSECRCredential called `name` delivers a Secret of that name to the namespaces that start with it.
  * The node is shared, so keyferry and those namespaces go after the last test.
+ * `withIssuers` adds the other issuers as `world.standIns`.
  */
-export function useNodeWorld(name, { install = {}, resources = [], tokenLife, synth = runApp, applyFirst } = {}) {
+export function useNodeWorld(
+  name,
+  { install = {}, resources = [], tokenLife, synth = runApp, applyFirst, withIssuers } = {},
+) {
   const node = connectToNode();
   const world = { node, api: node.api, ...inspect(node.api) };
 
@@ -34,12 +38,17 @@ export function useNodeWorld(name, { install = {}, resources = [], tokenLife, sy
   beforeAll(async () => {
     world.aws = await startAws({ cluster: node, address: node.ip, tokenLife });
     world.ecr = await node.startEcr(world.aws);
+    if (withIssuers) world.standIns = await node.startIssuers();
     world.image = `${world.ecr.host}/team/app:1`;
     await node.pushImage('team/app:1');
     await node.api.create(namespaceOf(name));
     world.keyferry = await synthesizeForNode(node, {
       aws: world.aws,
-      install: { aws: { roleArn: ROLE_ARN }, ...(typeof install === 'function' ? install(node) : install) },
+      install: {
+        aws: { roleArn: ROLE_ARN },
+        ...world.standIns?.install,
+        ...(typeof install === 'function' ? install(node) : install),
+      },
       resources: [credentialOf(name), ...resources],
       synth,
     });
@@ -60,6 +69,7 @@ export function useNodeWorld(name, { install = {}, resources = [], tokenLife, sy
       await world.keyferry?.uninstall();
       recordUsage(node.auditLog);
     } finally {
+      await world.standIns?.stop();
       await world.ecr?.stop();
       await world.aws?.stop();
     }
