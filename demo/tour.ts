@@ -23,7 +23,9 @@ for (const step of STEPS) {
   });
 }
 
-console.log('\nAll steps passed. Kubernetes and the registry are real; AWS, Harbor and their logins are stand-ins.');
+console.log(
+  '\nAll steps passed. Kubernetes and the registry are real; AWS, Docker Hub, Harbor and their logins are stand-ins.',
+);
 if (stage.leftOut) console.log(stage.leftOut);
 if (once) process.exit(0);
 

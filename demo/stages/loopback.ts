@@ -1,5 +1,6 @@
 import { startControlPlane } from '../../test/support/cluster/control-plane.ts';
 import { startHarbor } from '../../test/support/harbor/stand-in.ts';
+import { startIssuers } from '../../test/support/issuers/stand-ins.ts';
 import { OPERATOR_SUBJECT, runCdk8sSynth } from '../../test/support/node/deploy.ts';
 import { whyNoNode } from '../../test/support/node/requirements.ts';
 import { installKeyferry } from '../../test/support/operator/install.ts';
@@ -25,9 +26,10 @@ export async function startLoopbackStage() {
     address: '127.0.0.1',
     commandPrefix: [],
     leftOut: LEFT_OUT,
-    limits: 'No pod will start, and `keyferry check` gets an answer only from Harbor.',
+    limits: 'No pod will start, and `keyferry check` gets an answer from Harbor, and none from ECR.',
     startEcr: (aws) => startEcrFront({ aws, registry }),
     startHarbor: () => startHarbor({ registry }),
+    startIssuers: () => startIssuers({ cluster, registry }),
     // Nothing runs it, so it needs no files.
     pushImage: (name) => pushImage(registry, name),
 

@@ -16,6 +16,7 @@ export function connectToNodeStage() {
     limits: LIMITS,
     startEcr: (aws) => node.startEcr(aws),
     startHarbor: () => node.startHarbor({ port: 0 }),
+    startIssuers: () => node.startIssuers(),
     pushImage: node.pushImage,
 
     /** Returns the whole `config`, the `output` folder, and a function to `install` what is in it. */

@@ -7,7 +7,7 @@ import { waitFor } from '../../test/support/wait.ts';
 const CREDENTIAL = 'demo';
 export const SECRET = 'ecr-pull';
 export const NAMESPACE = 'team-a';
-const IMAGE = 'team/app:1';
+export const IMAGE = 'team/app:1';
 
 // The first is short enough to wait out. Later ones leave time to look around.
 const FIRST_TOKEN_SECONDS = 20;

@@ -2,6 +2,7 @@ import { check, status } from './diagnosis.ts';
 import { deliver, prepareEcr, pull, refusal } from './ecr.ts';
 import { harborPull, prepareHarbor } from './harbor.ts';
 import { install, synthesize } from './install.ts';
+import { prepareDockerHub, twoRegistries } from './registries.ts';
 import { renewal } from './renewal.ts';
 import { repair } from './repair.ts';
 
@@ -12,12 +13,14 @@ import { repair } from './repair.ts';
  */
 export const STEPS = [
   prepareEcr,
+  prepareDockerHub,
   prepareHarbor,
   synthesize,
   install,
   deliver,
   pull,
   refusal,
+  twoRegistries,
   harborPull,
   renewal,
   repair,

@@ -6,7 +6,9 @@ export const synthesize = {
   async run(demo, { say }) {
     demo.manifests = await demo.stage.synthesize(demo.aws, demo.config);
     say(
-      stringify(demo.manifests.config, (key, value) => (key === 'caBundle' ? '-----BEGIN CERTIFICATE----- …' : value)),
+      stringify(demo.manifests.config, (key, value) =>
+        ['caBundle', 'trustedCAs'].includes(key) ? '-----BEGIN CERTIFICATE----- …' : value,
+      ),
     );
     say(`That gave ${readdirSync(demo.manifests.output).join(' and ')}.`);
   },

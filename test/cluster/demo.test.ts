@@ -11,6 +11,7 @@ test('the tour of `npm start -- --once` passes without a node, and says what it 
 
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   expect(stdout).toMatch(/The first token has expired\.\n +crane, .* pulled the image\.\n +done in \d/);
+  expect(stdout).toMatch(/amazonaws\.com: crane, .* pulled the image\.\n +docker\.io: crane, .* pulled the image\./);
   expect(stdout).toMatch(/All steps passed\..*\nLeft out, .*kubelet/);
 });
 

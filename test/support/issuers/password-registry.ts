@@ -2,11 +2,11 @@ import { secretOf } from '../operator/resources.ts';
 import { registryOperations } from './gate.ts';
 import { createService } from './service.ts';
 
-/** Images name one host, a second serves them, a third has the realm, and `docker login` writes a fourth. */
+/** Images name one host, others serve them and have the realm, and `docker login` writes a URL as the key. */
 export const DOCKER_HUB = {
   name: 'hub',
   host: 'docker.io',
-  apiHost: 'registry-1.docker.io',
+  apiHosts: ['registry-1.docker.io', 'index.docker.io'],
   realm: 'https://auth.docker.io/token',
   serviceName: 'registry.docker.io',
   key: 'https://index.docker.io/v1/',
@@ -15,7 +15,7 @@ export const DOCKER_HUB = {
 export const GHCR = { name: 'ghcr', host: 'ghcr.io', realm: 'https://ghcr.io/token' };
 
 /** A registry whose passwords never expire. `login` reads the Secret that `secret()` describes. */
-export function createPasswordRegistry(context, { name, host, apiHost = host, key = host, realm, serviceName }) {
+export function createPasswordRegistry(context, { name, host, apiHosts = [host], key = host, realm, serviceName }) {
   const service = createService(context, {});
   const secretRef = { namespace: 'default', name };
 
@@ -32,9 +32,9 @@ export function createPasswordRegistry(context, { name, host, apiHost = host, ke
     return secretOf(where.namespace, where.name, data, { type: 'kubernetes.io/dockerconfigjson' });
   }
 
-  return service.expose(registryOperations(service, { hosts: [apiHost], realm, serviceName }), {
+  return service.expose(registryOperations(service, { hosts: apiHosts, realm, serviceName }), {
     host,
-    hosts: [...new Set([apiHost, new URL(realm).host])],
+    hosts: [...new Set([...apiHosts, new URL(realm).host])],
     login: { secretRef },
     user,
     addUser,
