@@ -2,15 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startAws } from '../support/aws/stand-in.ts';
 import { installKeyferry } from '../support/operator/install.ts';
-import {
-  accountPath,
-  credentialOf,
-  inspect,
-  keysOf,
-  namespaceOf,
-  secretOf,
-  secretPath,
-} from '../support/operator/resources.ts';
+import { credentialOf, inspect, keysOf, namespaceOf, secretOf, secretPath } from '../support/operator/resources.ts';
+import { FLOOR_BUDGET, reportPeakMemory, timeFirstDelivery, timeRenewal } from './delivery.ts';
 import {
   forEachAtOnce,
   numbered,
@@ -19,15 +12,11 @@ import {
   percentile,
   reportPairs,
   residentMemory,
-  secretsNamed,
   timeUntil,
-  timeWork,
   untilIdle,
-  unwatchedFields,
   watchSecrets,
 } from './measure.ts';
 
-const FLOOR_BUDGET = 1.15;
 const IDLE_SAMPLES = 100;
 const STEADY_MS = 10_000;
 const LEASE = '/apis/coordination.k8s.io/v1/namespaces/keyferry-system/leases/keyferry';
@@ -47,8 +36,7 @@ export async function benchEcr({ cluster, namespaces: count, report }) {
     const firstDeliveries = [await deliverFirst(bench, 0)];
     await measureRenewal(bench);
     await measureLatency(bench);
-    const peak = Math.max(...[...keyferry.replicas].map(({ pid }) => residentMemory(pid).peak));
-    report('Peak resident memory, the larger replica', { value: peak, unit: 'MiB', budget: count > 1000 ? 140 : 115 });
+    reportPeakMemory(bench);
     for (let round = 1; round < PAIRS; round += 1) firstDeliveries.push(await deliverFirst(bench, round));
     reportPairs(report, 'First delivery, with ServiceAccount entries', firstDeliveries, FLOOR_BUDGET);
     await measureQuiet(bench);
@@ -60,27 +48,11 @@ export async function benchEcr({ cluster, namespaces: count, report }) {
   }
 }
 
-const floorSecret = async ({ secret, names }, name) => unwatchedFields(await secret(names[0], name));
-
-async function deliverFirst(bench, round) {
-  const { api, aws, names } = bench;
-  const name = `pull-${round}`;
-  const written = (secret) => [
-    { path: secretsNamed(secret), count: names.length },
-    { path: '/api/v1/serviceaccounts', count: names.length },
-  ];
+function deliverFirst(bench, round) {
   const namespaces = ['team-*', ...(round === 0 ? ['new-*'] : [])];
-  const operator = await timeWork(bench, written(name), () =>
-    api.create(credentialOf(name, keysOf(aws.addUser()), { namespaces })),
+  return timeFirstDelivery(bench, round, (name) =>
+    bench.api.create(credentialOf(name, keysOf(bench.aws.addUser()), { namespaces })),
   );
-  const fields = await floorSecret(bench, name);
-  const floor = await timeWork(bench, written(`floor-${round}`), () =>
-    forEachAtOnce(names, async (namespace) => {
-      await api.create(secretOf(namespace, `floor-${round}`, undefined, fields));
-      await api.patch(accountPath(namespace), { imagePullSecrets: [{ name: `floor-${round}` }] });
-    }),
-  );
-  return { operator, floor };
 }
 
 async function renew(bench, meanwhile) {
@@ -91,18 +63,11 @@ async function renew(bench, meanwhile) {
 }
 
 async function measureRenewal(bench) {
-  const { api, aws, names, report } = bench;
+  const { aws, report } = bench;
   const callsBefore = aws.calls().length;
-  const written = (secret) => [{ path: secretsNamed(secret), count: names.length }];
   const pairs = [];
-  for (let round = 0; round < PAIRS; round += 1) {
-    const operator = await timeWork(bench, written('pull-0'), () => bench.forceRenewal('pull-0'));
-    const { metadata, data } = await floorSecret(bench, 'pull-0');
-    const floor = await timeWork(bench, written('floor-0'), () =>
-      forEachAtOnce(names, (namespace) => api.patch(secretPath(namespace, 'floor-0'), { metadata, data })),
-    );
-    pairs.push({ operator, floor });
-  }
+  for (let round = 0; round < PAIRS; round += 1)
+    pairs.push(await timeRenewal(bench, () => bench.forceRenewal('pull-0')));
   reportPairs(report, 'Renewal', pairs, FLOOR_BUDGET);
   report('AWS calls per renewal', { value: (aws.calls().length - callsBefore) / PAIRS, budget: 1 });
 }

@@ -7,6 +7,7 @@ import { benchFight } from './fight.ts';
 import { benchFlood } from './flood.ts';
 import { benchHarbor } from './harbor.ts';
 import { MEMORY_SUITES } from './memory.ts';
+import { benchRegistries } from './registries.ts';
 import { benchResources } from './resources.ts';
 import { benchRewrite } from './rewrite.ts';
 import { benchSecretSync } from './secret-sync.ts';
@@ -16,6 +17,7 @@ import { benchWatches } from './watches.ts';
 /** The audit log slows the API server, so only the suites that read it have it. */
 const SUITES = {
   ecr: { run: benchEcr },
+  registries: { run: benchRegistries },
   resources: { run: benchResources },
   flood: { run: benchFlood },
   fight: { run: benchFight, withAudit: true },
