@@ -111,4 +111,6 @@ test('the balancer passes over a port that refuses', async () => {
   expect((await watchConfigMaps(connectThrough(balancer))).status).toBe(200);
 });
 
-describe('the stand-ins for issuers', () => issuerStandInsSuite(() => cluster));
+describe('the stand-ins for issuers', () => {
+  issuerStandInsSuite(() => cluster);
+});

@@ -70,7 +70,9 @@ test('with namespace, ServiceAccount and Deployment in one apply, the first pod 
   });
 });
 
-describe('RegistryCredential', () => registriesSuite(world, TOKEN_LIFE));
+describe('RegistryCredential', () => {
+  registriesSuite(world, TOKEN_LIFE);
+});
 
 test('promise 4: a new pod pulls after the token has expired', async () => {
   await outliveDeliveredToken();

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { request as httpRequest } from 'node:http';
 import { createServer } from 'node:https';
 import { pipeline } from 'node:stream';
@@ -6,7 +7,8 @@ import { listen } from '../net/listen.ts';
 
 /** Serves HTTPS for `hosts`, under a new certificate authority that it returns as `ca`. */
 export async function startFront(handler, { hosts, address = '127.0.0.1', port = 0 }) {
-  const authority = await createAuthority('registry');
+  // These certificates name their issuer only by its name, so two that are trusted together must differ in it.
+  const authority = await createAuthority(`registry ${randomUUID()}`);
   const serving = await authority.issue('registry front', { hosts: [...hosts, address] });
   return { ...(await listen(createServer(serving, handler), { address, port })), ca: authority.cert };
 }
