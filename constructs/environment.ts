@@ -36,6 +36,9 @@ export function settingsVariables(settings: InstallSettings): Partial<Record<key
       KEYFERRY_REWRITE_EXCLUDE_NAMESPACES: settings.rewriteExcludeNamespaces.join(),
     }),
     ...(settings.eksNamespaces.length > 0 && { KEYFERRY_EKS_NAMESPACES: settings.eksNamespaces.join() }),
+    ...(settings.tenantRegistries.length > 0 && {
+      KEYFERRY_TENANT_REGISTRIES: JSON.stringify(settings.tenantRegistries),
+    }),
     ...(limits.length > 0 && { KEYFERRY_LIMITS: JSON.stringify(Object.fromEntries(limits)) }),
     ...(settings.trustedCAs !== undefined && { KEYFERRY_TRUSTED_CAS: settings.trustedCAs }),
     KEYFERRY_PORT: String(settings.port),

@@ -1,5 +1,6 @@
 export type { AwsEcrCredentialStatus } from '../operator/api/ecr.ts';
 export type { HarborServerConfigurationStatus, PullSecretBindingStatus } from '../operator/api/harbor.ts';
+export type { ImagePullSecretStatus } from '../operator/api/image-pull-secret.ts';
 export type { LoginsStatus as RegistryCredentialStatus } from '../operator/api/logins.ts';
 export type { ImageRewriteRuleStatus } from '../operator/api/rewrite.ts';
 export type { SecretSyncStatus } from '../operator/api/secret-sync.ts';
@@ -8,6 +9,7 @@ export type {
   AwsEcrCredentialSpec,
   ClusterWorkloadResourceMappingSpec,
   HarborServerConfigurationSpec,
+  ImagePullSecretSpec,
   ImageRewriteRuleSpec,
   PullSecretBindingSpec,
   RegistryCredentialSpec,
@@ -21,6 +23,7 @@ export {
   PullSecretBinding,
   type PullSecretBindingProps,
 } from './harbor.ts';
+export { ImagePullSecret, type ImagePullSecretProps } from './image-pull-secret.ts';
 export { ImageRewriteRule, type ImageRewriteRuleProps } from './image-rewrite-rule.ts';
 export { Keyferry } from './keyferry.ts';
 export { InvalidInputError, type Mistake } from './mistakes.ts';
@@ -32,6 +35,7 @@ export type {
   KeyferryNetworkPolicyProps,
   KeyferryProps,
   Quantities,
+  TenantRegistry,
   Toleration,
 } from './generated/props.ts';
 export { RegistryCredential, type RegistryCredentialProps } from './registry-credential.ts';

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { awsRoleArn } from '../operator/api/aws.ts';
 import { FEATURE_NAMES, type FeatureName } from '../operator/api/features.ts';
 import { alongsideOtherMistakes, labelKey, labels, namespaceName, objectName } from '../operator/api/fields.ts';
+import { tenantRegistries } from '../operator/api/image-pull-secret.ts';
 import { namespaceLimits } from '../operator/api/limits.ts';
 import { DEFAULT_NAMESPACE } from '../operator/api/names.ts';
 import { DEFAULT_HEALTH_PORT, DEFAULT_PORT, logLevel, rewriteNamespaces } from '../operator/api/settings.ts';
@@ -13,6 +14,10 @@ const featureSwitches = z.strictObject({
     .boolean()
     .optional()
     .describe('RegistryCredential: pull Secrets for any registry. By default, as ecr.'),
+  tenantCredentials: z
+    .boolean()
+    .default(false)
+    .describe("ImagePullSecret: a team's own pull Secrets, for the roles edit and admin."),
   harbor: z
     .boolean()
     .default(false)
@@ -98,6 +103,11 @@ const fields = {
   trustedCAs: trustedCAs
     .optional()
     .describe('PEM certificates to trust beside the public roots, for issuers and registries. At most 64 KiB.'),
+  tenantRegistries: tenantRegistries
+    .default([])
+    .describe(
+      'For tenantCredentials: the hosts that an ImagePullSecret may have the operator call, beside AWS, Google and Azure.',
+    ),
   clusterId: z
     .string()
     .max(253)

@@ -15,7 +15,7 @@ import { addNetworkPolicy } from './network-policy.ts';
 import { addNodeAgent } from './node-agent.ts';
 import type { KeyferryProps } from './generated/props.ts';
 import { addProjectPolicy } from './project-policy.ts';
-import { addBindingRoles, addLoginAccounts, addMetricsRoles, addServiceAccount } from './rbac.ts';
+import { addBindingRoles, addLoginAccounts, addMetricsRoles, addServiceAccount, addTenantRoles } from './rbac.ts';
 import { addRegistrations } from './registration.ts';
 import { addWorkload } from './workload.ts';
 
@@ -37,6 +37,7 @@ export class Keyferry extends Construct {
     for (const kind of plan.kinds) if (!isForeign(kind)) addDefinition(this, settings, kind);
     const account = addServiceAccount(this, settings, plan);
     if (plan.kinds.includes(REGISTRY_CREDENTIAL)) addLoginAccounts(this, settings);
+    if (settings.features.tenantCredentials) addTenantRoles(this, settings);
     if (settings.features.serviceBinding) addBindingRoles(account, settings);
     if (settings.monitoring.authenticateMetrics) addMetricsRoles(account, settings);
     const bundle = settings.image === undefined ? addBundle(this, settings) : undefined;

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { AwsEcrCredential } from './aws-ecr-credential.ts';
 import type { Config, Manifest } from './config.ts';
 import { HarborServerConfiguration, PullSecretBinding } from './harbor.ts';
+import { ImagePullSecret } from './image-pull-secret.ts';
 import { ImageRewriteRule } from './image-rewrite-rule.ts';
 import { Keyferry } from './keyferry.ts';
 import { RegistryCredential } from './registry-credential.ts';
@@ -17,6 +18,7 @@ type ConstructClass = new (scope: Construct, id: string, props: never) => Constr
 const CLASSES: Readonly<Record<string, ConstructClass>> = {
   AWSECRCredential: AwsEcrCredential,
   RegistryCredential,
+  ImagePullSecret,
   HarborServerConfiguration,
   PullSecretBinding,
   ImageRewriteRule,

@@ -4,6 +4,7 @@ import { Construct } from 'constructs';
 import type { Permission } from '../operator/api/declaration.ts';
 import { DIAGNOSTICS_FOR_USERS } from '../operator/api/diagnostics.ts';
 import type { Installation } from '../operator/api/features.ts';
+import { IMAGE_PULL_SECRET } from '../operator/api/image-pull-secret.ts';
 import { METRICS_PATH, OPERATOR_NAME, PULL_ACCOUNT, TOKEN_ACCOUNT } from '../operator/api/names.ts';
 import { SUBJECT_ACCESS_REVIEW, TOKEN_REVIEW } from '../operator/api/resource-type.ts';
 import { customWorkload, WORKLOAD_VERBS } from '../operator/api/service-binding.ts';
@@ -27,19 +28,47 @@ export function addServiceAccount(
       role: kplus.Role.fromRoleName(scope, 'authentication-reader', 'extension-apiserver-authentication-reader'),
     });
     bind(readerBinding, account);
-    const metadata = clusterMetadata(settings, `${OPERATOR_NAME}-diagnostics`);
-    const into = ['view', 'edit', 'admin'].map(
-      (role) => [`rbac.authorization.k8s.io/aggregate-to-${role}`, 'true'] as const,
-    );
-    const labels = { ...metadata.labels, ...Object.fromEntries(into) };
-    markClusterScoped(
-      new kplus.k8s.KubeClusterRole(scope, 'diagnostics-role', {
-        metadata: { ...metadata, labels },
-        rules: DIAGNOSTICS_FOR_USERS.map(ruleFor),
-      }),
+    aggregate(
+      scope,
+      clusterMetadata(settings, `${OPERATOR_NAME}-diagnostics`),
+      ['view', 'edit', 'admin'],
+      DIAGNOSTICS_FOR_USERS,
     );
   }
   return account;
+}
+
+/** Whoever may edit a namespace may keep ImagePullSecrets there. They hold no credential, so viewers may read them. */
+export function addTenantRoles(scope: Construct, settings: InstallSettings): void {
+  const [on, name] = [IMAGE_PULL_SECRET, `${OPERATOR_NAME}-${IMAGE_PULL_SECRET.plural}`];
+  aggregate(
+    scope,
+    clusterMetadata(settings, `${name}-view`),
+    ['view', 'edit', 'admin'],
+    [{ on, verbs: ['get', 'list', 'watch'] }],
+  );
+  aggregate(
+    scope,
+    clusterMetadata(settings, `${name}-edit`),
+    ['edit', 'admin'],
+    [{ on, verbs: ['create', 'update', 'patch', 'delete', 'deletecollection'] }],
+  );
+}
+
+/** A role that Kubernetes adds to its own. */
+function aggregate(
+  scope: Construct,
+  metadata: ManifestMetadata,
+  into: readonly string[],
+  permissions: readonly Permission[],
+): void {
+  const marks = into.map((role) => [`rbac.authorization.k8s.io/aggregate-to-${role}`, 'true'] as const);
+  markClusterScoped(
+    new kplus.k8s.KubeClusterRole(scope, metadata.name, {
+      metadata: { ...metadata, labels: { ...metadata.labels, ...Object.fromEntries(marks) } },
+      rules: permissions.map(ruleFor),
+    }),
+  );
 }
 
 /** The accounts that logins act as. They have no rights and run no pod: other services trust their tokens. */

@@ -24,7 +24,7 @@ export function startFeatures(settings: OperatorEnvironment, runtime: Runtime, s
     ...parts,
     delivery: (delivery ??= new Delivery(runtime, server)),
   });
-  if (isOn('ecr') || isOn('registryCredentials')) startCredentials(delivering(), isOn);
+  if (isOn('ecr') || isOn('registryCredentials') || isOn('tenantCredentials')) startCredentials(delivering(), isOn);
   const harborRoutes = isOn('harbor')
     ? startHarbor({ ...delivering(), clusterId: settings.KEYFERRY_CLUSTER_ID })
     : undefined;

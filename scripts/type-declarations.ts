@@ -24,6 +24,7 @@ const PROPS_NAMES = {
   'install.networkPolicy': 'KeyferryNetworkPolicyProps',
   'install.resources.requests': 'Quantities',
   'install.resources.limits': 'Quantities',
+  'install.tenantRegistries[]': 'TenantRegistry',
   'install.tolerations[]': 'Toleration',
 };
 

@@ -12,6 +12,11 @@ export interface KeyferryFeatures {
    */
   readonly registryCredentials?: boolean;
   /**
+   * ImagePullSecret: a team's own pull Secrets, for the roles edit and admin.
+   * @default false
+   */
+  readonly tenantCredentials?: boolean;
+  /**
    * HarborServerConfiguration and PullSecretBinding: pull Secrets for Harbor.
    * @default false
    */
@@ -61,12 +66,32 @@ export interface KeyferryAwsProps {
   readonly instanceProfile?: boolean;
 }
 
+export interface TenantRegistry {
+  /** A registry, a token endpoint or a token realm. */
+  readonly host: string;
+  /**
+   * The audience of the ServiceAccount tokens that it gets. Without one, it serves only verify.
+   * @default - none
+   */
+  readonly audience?: string;
+}
+
 export interface KeyferryLimits {
   /**
    * ServiceAccounts whose pull Secret entries are repaired and removed.
    * @default 5000
    */
   readonly serviceAccounts?: number;
+  /**
+   * ImagePullSecrets.
+   * @default 100
+   */
+  readonly imagePullSecrets?: number;
+  /**
+   * Calls to issuers and registries in a minute, for ImagePullSecrets. Six minutes' worth may come at once.
+   * @default 20
+   */
+  readonly issuerCalls?: number;
   /**
    * PullSecretBindings.
    * @default 500
@@ -216,6 +241,12 @@ export interface KeyferryProps {
    * @default - none
    */
   readonly trustedCAs?: string;
+  /**
+   * For tenantCredentials: the hosts that an ImagePullSecret may have the operator call, beside AWS, Google and
+   * Azure.
+   * @default []
+   */
+  readonly tenantRegistries?: readonly TenantRegistry[];
   /**
    * Required with harbor. A name that outlives the cluster, so that a rebuilt one finds its projects.
    * @default - none

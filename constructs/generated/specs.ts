@@ -277,6 +277,163 @@ export type RegistryCredentialSpec = {
   suspend?: boolean | undefined;
 };
 
+export type ImagePullSecretSpec = {
+  /**
+   * The ServiceAccount that the logins act as. It needs the label keyferry.io/identity: allowed. Logins from
+   * Secrets need none.
+   */
+  serviceAccountName?: string | undefined;
+  /** What goes into the Secret. Each has exactly one issuer, and renews and fails alone. */
+  logins: {
+    /** Where the login is used, as host[:port][/path]. Without it, secretRef copies all that a pull Secret has. */
+    registries?: string[] | undefined;
+    /** A private image that a new login must be able to pull before it replaces a working one. */
+    verify?: string | undefined;
+    /** Copies from a pull Secret of either type, or from a Secret with the keys username and password. */
+    secretRef?:
+      | {
+          /** The name of a Secret in this namespace. */
+          name: string;
+        }
+      | undefined;
+    /** Amazon ECR, by web identity or with keys. */
+    aws?:
+      | {
+          /**
+           * The region of the STS calls.
+           * @default - the registry's
+           */
+          region?: string | undefined;
+          /** A role to assume by web identity, as serviceAccountName. */
+          roleArn?: string | undefined;
+          /** A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN. */
+          secretRef?:
+            | {
+                /** The name of a Secret in this namespace. */
+                name: string;
+              }
+            | undefined;
+        }
+      | undefined;
+    /** Google Artifact Registry, by workload identity. */
+    google?:
+      | {
+          /** The workload identity provider that trusts this cluster. */
+          provider?: string | undefined;
+          /** On GKE with Workload Identity: this cluster, in place of a provider. */
+          gkeCluster?: string | undefined;
+          /** A Google service account to impersonate. */
+          serviceAccount?: string | undefined;
+        }
+      | undefined;
+    /** Azure Container Registry, by a federated credential. */
+    azure?:
+      | {
+          /** The Microsoft Entra tenant. */
+          tenantId: string;
+          /** The client id of the managed identity or application. */
+          clientId: string;
+          /**
+           * The audience of the identity's federated credential.
+           * @default 'api://AzureADTokenExchange'
+           */
+          audience?:
+            | 'api://AzureADTokenExchange'
+            | 'api://AzureADTokenExchangeChina'
+            | 'api://AzureADTokenExchangeUSGov'
+            | undefined;
+        }
+      | undefined;
+    /** Quay, by robot federation. */
+    quay?:
+      | {
+          /** The robot account that trusts this cluster. */
+          robot: string;
+          /** @default - the one that the setting tenantRegistries gives for the host */
+          audience?: string | undefined;
+        }
+      | undefined;
+    /** JFrog Artifactory, by an OIDC integration. */
+    artifactory?:
+      | {
+          /** The name of the platform's OIDC integration. */
+          provider: string;
+          /** @default - the one that the setting tenantRegistries gives for the host */
+          audience?: string | undefined;
+          /**
+           * The platform's address.
+           * @default - the host of the first registry
+           */
+          url?: string | undefined;
+          /** The project, if the identity mapping belongs to one. */
+          projectKey?: string | undefined;
+        }
+      | undefined;
+    /** Any service that exchanges tokens by RFC 8693. */
+    tokenExchange?:
+      | {
+          /** The token endpoint. */
+          url: string;
+          /** @default - the one that the setting tenantRegistries gives for the host */
+          audience?: string | undefined;
+          /** The user name that the registry expects beside the token. */
+          username: string;
+          /**
+           * What the endpoint calls a ServiceAccount token.
+           * @default 'jwt'
+           */
+          subjectTokenType?: 'jwt' | 'id_token' | 'access_token' | undefined;
+          /** Further fields of the request, such as scope, audience, resource or client_id. */
+          parameters?: Record<string, string> | undefined;
+          /** A Secret with the keys client_id and client_secret, if the endpoint wants its client to log in. */
+          clientSecretRef?:
+            | {
+                /** The name of a Secret in this namespace. */
+                name: string;
+              }
+            | undefined;
+        }
+      | undefined;
+    /** A registry that takes a ServiceAccount token as the password, such as zot. */
+    serviceAccountToken?:
+      | {
+          /** @default - the one that the setting tenantRegistries gives for the host */
+          audience?: string | undefined;
+          /**
+           * The user name beside the token.
+           * @default 'keyferry'
+           */
+          username?: string | undefined;
+          /**
+           * How long each token lasts. The API server may shorten that.
+           * @default 3600
+           */
+          expirationSeconds?: number | undefined;
+        }
+      | undefined;
+  }[];
+  /**
+   * The name of the pull Secret.
+   * @default - this resource's
+   */
+  secretName?: string | undefined;
+  /**
+   * Names or globs of the ServiceAccounts that list the Secret. [] attaches it to none.
+   * @default ['*']
+   */
+  serviceAccounts?: string[] | undefined;
+  /**
+   * Takes over, in place, a pull Secret of that name that another tool wrote.
+   * @default false
+   */
+  adopt?: boolean | undefined;
+  /**
+   * Stops all renewal, repair and removal for this resource. What it delivered stays as it is.
+   * @default false
+   */
+  suspend?: boolean | undefined;
+};
+
 export type HarborServerConfigurationSpec = {
   /** Harbor's host[:port] or URL, as images name it. With no scheme, HTTPS. */
   serverURL: string;

@@ -26,7 +26,7 @@ export interface KindDeclaration extends ResourceType {
   readonly columns: readonly PrinterColumn[];
 }
 
-type Verb = 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete';
+type Verb = 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete' | 'deletecollection';
 
 export interface Permission {
   readonly on: Pick<ResourceType, 'group' | 'plural'>;

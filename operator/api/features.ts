@@ -2,6 +2,7 @@ import type { AggregatedApiDeclaration, Declaration, KindDeclaration, Permission
 import { DIAGNOSTICS } from './diagnostics.ts';
 import { ECR } from './ecr.ts';
 import { HARBOR } from './harbor.ts';
+import { TENANT_CREDENTIALS } from './image-pull-secret.ts';
 import { OPERATOR_NAME, SERVING_SECRET_NAME } from './names.ts';
 import { NODE_TRUST } from './node-trust.ts';
 import { REGISTRY_CREDENTIALS } from './registry-credential.ts';
@@ -24,6 +25,7 @@ import { SERVICE_BINDINGS } from './service-binding.ts';
 const FEATURES = {
   ecr: ECR,
   registryCredentials: REGISTRY_CREDENTIALS,
+  tenantCredentials: TENANT_CREDENTIALS,
   harbor: HARBOR,
   imageRewrite: IMAGE_REWRITE,
   nodeTrust: NODE_TRUST,

@@ -6,6 +6,11 @@ const limit = (byDefault: number, description: string): z.ZodDefault<z.ZodInt> =
 /** What one namespace may cost the operator. Each default is far above real use. */
 export const namespaceLimits = z.strictObject({
   serviceAccounts: limit(5000, 'ServiceAccounts whose pull Secret entries are repaired and removed.'),
+  imagePullSecrets: limit(100, 'ImagePullSecrets.'),
+  issuerCalls: limit(
+    20,
+    "Calls to issuers and registries in a minute, for ImagePullSecrets. Six minutes' worth may come at once.",
+  ),
   pullSecretBindings: limit(500, 'PullSecretBindings.'),
   globBindings: limit(20, 'PullSecretBindings whose serviceAccount is "*" or another glob.'),
   secretSyncs: limit(500, 'SecretSyncs.'),

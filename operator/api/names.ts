@@ -26,11 +26,15 @@ export const LABELS = {
   sourceKind: 'keyferry.io/source-kind',
   /** `disabled` on a ServiceAccount keeps pull Secrets off it. */
   attach: 'keyferry.io/attach',
+  /** `allowed` on a ServiceAccount lets the ImagePullSecrets of its namespace act as it. */
+  identity: 'keyferry.io/identity',
   /** `disabled` on a pod or a namespace keeps its images as they are. `enabled` opts a namespace in. */
   rewrite: 'keyferry.io/rewrite',
   /** `true` on a workload that has a projection, so that it is found when its binding is gone. */
   bound: 'keyferry.io/bound',
 } as const;
+
+export const IDENTITY_ALLOWED = 'allowed';
 
 export const ARGO_SECRET_TYPE = 'argocd.argoproj.io/secret-type';
 
@@ -50,6 +54,8 @@ export const ANNOTATIONS = {
   reconcileRequestedAt: 'keyferry.io/reconcile-requested-at',
   /** On a Secret: `<kind>/<name>/<UID of the kind's CRD>` of the resource that it was written for. */
   source: 'keyferry.io/source',
+  /** On a master Secret: the namespace of that resource, if it has one. */
+  sourceNamespace: 'keyferry.io/source-namespace',
   /** On a copy: its own `<namespace>/<name>`, which tells it from a clone that somebody made elsewhere. */
   deliveredTo: 'keyferry.io/delivered-to',
   /** On a copy: when the first of its logins expires. */

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { FEATURE_NAMES } from './features.ts';
 import { namespaceName } from './fields.ts';
+import { tenantRegistries } from './image-pull-secret.ts';
 import { namespaceLimits } from './limits.ts';
 import { DEFAULT_NAMESPACE } from './names.ts';
 import { CERTS_MOUNT } from './node-trust.ts';
@@ -30,6 +31,7 @@ export const operatorEnvironment = z
     KEYFERRY_REWRITE_NAMESPACES: rewriteNamespaces,
     KEYFERRY_REWRITE_EXCLUDE_NAMESPACES: commaList.prefault(''),
     KEYFERRY_EKS_NAMESPACES: commaList.prefault(''),
+    KEYFERRY_TENANT_REGISTRIES: json.pipe(tenantRegistries).prefault('[]'),
     /** PEM certificates, for calls to issuers and registries. */
     KEYFERRY_TRUSTED_CAS: z.string().optional(),
     /** Set in the DaemonSet's pods, which then run the node agent and not the operator. */

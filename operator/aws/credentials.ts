@@ -42,7 +42,7 @@ function keysOf(origin: AwsCredentialSource, sts: StsOptions, policy?: string): 
     case 'keys':
       return origin.keys;
     case 'web identity':
-      return assumeByWebIdentity(origin.roleArn, origin.tokenFile, sts, policy);
+      return assumeByWebIdentity(origin, sts, policy);
     case 'pod identity':
       return podIdentityKeys(process.env, sts).catch(failTo('get credentials from EKS Pod Identity'));
     case 'instance profile':
@@ -54,12 +54,14 @@ function keysOf(origin: AwsCredentialSource, sts: StsOptions, policy?: string): 
 }
 
 async function assumeByWebIdentity(
-  roleArn: string,
-  tokenFile: string,
+  { roleArn, ...source }: Extract<AwsCredentialSource, { from: 'web identity' }>,
   sts: StsOptions,
   policy?: string,
 ): Promise<AwsKeys> {
-  const token = (await readFile(tokenFile, 'utf8').catch(failTo('read the web identity token'))).trim();
+  const token =
+    'token' in source
+      ? source.token
+      : (await readFile(source.tokenFile, 'utf8').catch(failTo('read the web identity token'))).trim();
   const action = `assume role ${roleArn} by web identity`;
   const input = { RoleArn: roleArn, WebIdentityToken: token, RoleSessionName: OPERATOR_NAME, Policy: policy };
   const { Credentials } = await callAws({

@@ -10,6 +10,7 @@ export interface AwsKeys {
 export type AwsCredentialSource =
   | { readonly from: 'keys'; readonly keys: AwsKeys }
   | { readonly from: 'web identity'; readonly roleArn: string; readonly tokenFile: string }
+  | { readonly from: 'web identity'; readonly roleArn: string; readonly token: string }
   | { readonly from: 'pod identity' }
   | { readonly from: 'instance profile' };
 

@@ -1,15 +1,18 @@
-import type { LoginsStatus } from '../api/logins.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { ImagePullSecretStatus } from '../api/image-pull-secret.ts';
 import type { StatusWarning } from '../api/status.ts';
 import { wallClock } from '../base/clock.ts';
+import { OperatorError } from '../base/errors.ts';
 import { formatTime } from '../base/text.ts';
 import { ownerKey } from '../delivery/claims.ts';
 import type { Delivery } from '../delivery/delivery.ts';
+import { cacheBehind } from '../kube/client/errors.ts';
 import type { Queue, Result } from '../kube/controller/queue.ts';
 import { REPORT_DELAY_MS } from '../kube/controller/resources.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
 import type { StatusDraft } from '../kube/status/writer.ts';
 import { renewalRequestOf } from '../model/conditions.ts';
-import type { KubeObject } from '../model/objects.ts';
+import { keyOf, type KubeObject, type Ref, refOf } from '../model/objects.ts';
 import { namespaceMatcher } from '../model/selection.ts';
 import { isGlob } from '../model/selectors.ts';
 import type { CredentialPlan } from './desired-secrets.ts';
@@ -19,7 +22,7 @@ import type { CredentialResource } from './kinds/kind.ts';
 import { loginStatusOf } from './renewal/login-status.ts';
 import { Renewer } from './renewal/renewer.ts';
 import { decideCredentialStatus, overdueTimeOf } from './renewal/status.ts';
-import { slotsFor, type Token } from './renewal/tokens.ts';
+import { slotsFor, type Token, type TokenHolder } from './renewal/tokens.ts';
 import { SourceSecrets } from './source-secrets.ts';
 import type { CredentialSource } from './source.ts';
 import { unmatchedEntries } from './unmatched-entries.ts';
@@ -47,12 +50,12 @@ export class CredentialController<Spec> {
     this.#source = source;
     this.#kind = resources.type.kind;
 
-    const secrets = new SourceSecrets(runtime, (name) => this.#renewals.add(name));
+    const secrets = new SourceSecrets(runtime, (key) => this.#renewals.add(key));
     issuing.join(this.#kind, {
       tokensLike: (key) => source.tokensLike(key),
-      wake: (name, error) => {
-        if (error) runtime.metrics.count('issuerErrors', { kind: this.#kind, name, reason: error.reason });
-        this.#renewals.add(name);
+      wake: (resource, error) => {
+        if (error) runtime.metrics.count('issuerErrors', { ...this.#metricLabels(resource), reason: error.reason });
+        this.#renewals.add(keyOf(resource));
       },
     });
     const sources = { ...identities, readSecret: (secret: SecretName) => secrets.read(secret) };
@@ -62,128 +65,146 @@ export class CredentialController<Spec> {
     this.#renewals = runtime.controller({
       name: `${this.#kind.toLowerCase()}-renewal`,
       kind: this.#kind,
-      concurrency: 32,
+      // Each kind has a queue of its own, so an administrator's renewal waits for no tenant's.
+      concurrency: source.kind.boundary ? 16 : 32,
       // Masters count too: that is how one is found whose resource was deleted while no operator ran.
-      allKeys: () => [...resources.keys(), ...masters.all().flatMap(({ owner }) => owner?.name ?? [])],
-      reconcile: (name) => this.#reconcile(name).finally(() => this.#reportSoon(name)),
+      allKeys: () => [...resources.keys(), ...masters.all().flatMap(({ owner }) => (owner ? keyOf(owner) : []))],
+      reconcile: (key) => this.#reconcile(key).finally(() => this.#reportSoon(key)),
     });
     this.#statuses = resources.reportStatus((resource) => this.#decideStatus(resource));
 
-    resources.onRevision(({ name }) => {
-      secrets.track(name, source.planOf(name)?.logins.flatMap((login) => login.secrets) ?? []);
-      this.#renewals.restart(name);
+    resources.onRevision((ref) => {
+      secrets.track(keyOf(ref), source.planOf(keyOf(ref))?.logins.flatMap((login) => login.secrets) ?? []);
+      this.#renewals.restart(keyOf(ref));
     });
+    source.onHolderChange((key) => this.#renewals.restart(key));
     resources.crd.onChange(() => this.#renewals.addAll());
-    masters.onChange((owner) => owner && this.#renewals.add(owner.name));
+    masters.onChange((owner) => owner && this.#renewals.add(keyOf(owner)));
     this.#followProgress();
   }
 
   #followProgress(): void {
-    const { delivery } = this.#deps;
+    const [{ delivery }, { kind, resources }] = [this.#deps, this.#source];
     // Namespaces that a status speaks of, though the resource may deliver nothing there.
-    const byNamespace = this.#source.resources.cache.index(({ spec: { argoCD, excludeNamespaces = [] } }) => [
-      ...(argoCD ? [argoCD.namespace] : []),
-      ...excludeNamespaces.map((entry) => (isGlob(entry) ? '*' : entry)),
-    ]);
-    delivery.onProgress(({ kind, name }) => kind === this.#kind && this.#reportSoon(name));
+    const byNamespace = resources.cache.index((resource) => {
+      const { argoCD, excludeNamespaces = [] } = kind.targetsOf(resource);
+      return [
+        ...(argoCD ? [argoCD.namespace] : []),
+        ...excludeNamespaces.map((entry) => (isGlob(entry) ? '*' : entry)),
+      ];
+    });
+    delivery.onProgress((owner) => owner.kind === this.#kind && this.#reportSoon(keyOf(owner)));
     delivery.state.namespaces.onChange(({ name }, before, after) => {
       if (before && after) return;
-      for (const { metadata } of [...byNamespace(name), ...byNamespace('*')]) this.#reportSoon(metadata.name);
+      for (const { metadata } of [...byNamespace(name), ...byNamespace('*')]) this.#reportSoon(keyOf(metadata));
     });
   }
 
-  #askerOf(name: string): string {
-    return ownerKey({ kind: this.#kind, name });
+  #askerOf(key: string): string {
+    return ownerKey(this.#source.refOf(key));
   }
 
-  #reportSoon(name: string): void {
-    this.#statuses.addAfter(name, REPORT_DELAY_MS);
+  /** Tenants' resources are counted together, so that metrics do not grow with their number. */
+  #metricLabels({ namespace, name }: Ref): { kind: string; name: string } {
+    return { kind: this.#kind, name: namespace === undefined ? name : '' };
   }
 
-  async #reconcile(name: string): Promise<Result> {
+  #reportSoon(key: string): void {
+    this.#statuses.addAfter(key, REPORT_DELAY_MS);
+  }
+
+  async #reconcile(key: string): Promise<Result> {
     const source = this.#source;
-    const { resources, masters } = source;
-    const [resource, spec, owner] = [
-      resources.cache.get({ name }),
-      source.planOf(name),
-      resources.crd.ownerNamed(name),
-    ];
-    if (!resource) await this.#removeMaster(name);
-    if (!resource || !spec || !owner || resource.spec.suspend) return 'done';
+    const [resource, spec, owner] = [source.resources.cache.get(refOf(key)), source.planOf(key), source.ownerOf(key)];
+    if (!resource) await this.#removeMaster(key);
+    if (!resource || !spec || !owner) return 'done';
+    const holder = await this.#admit(key);
+    if (resource.spec.suspend) return 'done';
     const againAfterMs = await this.#renewer.renew({
-      name: this.#askerOf(name),
+      name: this.#askerOf(key),
       spec,
+      tenant: holder?.namespaceUid,
       request: renewalRequestOf(resource),
-      load: () => source.tokensOf(name),
-      save: (tokens) => masters.write(name, owner, { version: 1, tokens }),
+      load: () => (isDeepStrictEqual(source.holderOf(key), holder) ? source.tokensOf(key) : []),
+      save: (tokens) => source.masters.write(key, owner, { version: 1, tokens, holder }),
       onRenewed: (token) => this.#announce(resource, token),
     });
     return { againAfterMs };
   }
 
-  #removeMaster(name: string): Promise<void> {
-    const { resources, masters } = this.#source;
-    this.#renewer.forget(this.#askerOf(name));
-    return masters.remove(name, ({ crdUid }) =>
+  /** Throws unless a tenant's resource may hold tokens. Those of an earlier holder go, and its copy stays as it is. */
+  async #admit(key: string): Promise<TokenHolder | undefined> {
+    const [holder, isForeign] = [this.#source.holderOf(key), this.#source.hasForeignMaster(key)];
+    if (holder instanceof OperatorError || isForeign) this.#renewer.forget(this.#askerOf(key));
+    if (isForeign) await this.#source.masters.remove(key, () => Promise.resolve(true));
+    if (holder instanceof OperatorError) throw holder;
+    if (isForeign) throw cacheBehind('replace the master Secret');
+    return holder;
+  }
+
+  #removeMaster(key: string): Promise<void> {
+    const [{ resources, masters }, ref] = [this.#source, refOf(key)];
+    this.#renewer.forget(this.#askerOf(key));
+    return masters.remove(key, ({ crdUid }) =>
       resources.crd.mayRemove({
         crdUid,
-        isUnwanted: () => !resources.cache.get({ name }),
-        confirm: () => resources.confirm({ name }),
+        isUnwanted: () => !resources.cache.get(ref),
+        confirm: () => resources.confirm(ref),
       }),
     );
   }
 
-  #decideStatus(resource: CredentialResource<Spec>): StatusDraft<LoginsStatus> | undefined {
-    const { delivery } = this.#deps;
-    const { name } = resource.metadata;
-    const { outcomes } = this.#renewals;
-    const plan = this.#source.planOf(name);
-    const facts = { tokens: this.#source.tokensOf(name), error: outcomes.errorOf(name), now: wallClock.now() };
-    const tokens = plan ? slotsFor(plan, facts.tokens).flatMap(({ held }) => held ?? []) : [];
-    const report = delivery.reports.of({ kind: this.#kind, name });
+  #decideStatus(resource: CredentialResource<Spec>): StatusDraft<ImagePullSecretStatus> | undefined {
+    const [{ delivery }, source, key] = [this.#deps, this.#source, keyOf(resource.metadata)];
+    const [plan, { outcomes }] = [source.planOf(key), this.#renewals];
+    if (!plan) return undefined;
+    const facts = { tokens: source.tokensOf(key), error: outcomes.errorOf(key), now: wallClock.now() };
+    const tokens = slotsFor(plan, facts.tokens).flatMap(({ held }) => held ?? []);
+    const report = delivery.reports.of(source.refOf(key));
     const status = decideCredentialStatus({
       ...facts,
-      resource,
+      resource: { ...resource, spec: plan.targets },
       tokens,
-      isRenewing: outcomes.isPending(name) || this.#renewer.isAwaiting(this.#askerOf(name)),
+      isRenewing: outcomes.isPending(key) || this.#renewer.isAwaiting(this.#askerOf(key)),
       delivery: report,
       hasNamespace: (namespace) => delivery.state.namespaces.get({ name: namespace }) !== undefined,
     });
-    if (!status || !plan) return status;
+    if (!status) return undefined;
     // Only now, since this may look at every namespace.
-    const warnings = [...(status.warnings ?? []), ...this.#unmatchedEntriesOf(resource), ...this.#skippedHomesOf(plan)];
-    if (!this.#source.kind.listsLogins) return { ...status, warnings };
-    const overdueAt = resource.spec.suspend ? undefined : overdueTimeOf([...tokens, ...report.outdated]);
-    return { ...status, warnings, overdueAt, logins: plan.logins.map((login) => loginStatusOf(login, facts)) };
+    const warnings = [...(status.warnings ?? []), ...this.#selectionWarningsOf(key, plan)];
+    if (!source.kind.listsLogins) return { ...status, warnings };
+    return {
+      ...status,
+      warnings,
+      overdueAt: resource.spec.suspend ? undefined : overdueTimeOf([...tokens, ...report.outdated]),
+      logins: plan.logins.map((login) => loginStatusOf(login, facts)),
+      secretName: source.kind.boundary && plan.targets.secretName,
+    };
   }
 
-  #unmatchedEntriesOf({ metadata, spec }: CredentialResource<Spec>): StatusWarning[] {
+  #selectionWarningsOf(key: string, { targets, homes }: CredentialPlan): StatusWarning[] {
     const { namespaces, accounts, claims } = this.#deps.delivery.state;
-    return unmatchedEntries({
-      targets: spec,
+    const unmatched = unmatchedEntries({
+      targets,
       namespaces,
-      selected: claims.namespacesOf({ kind: this.#kind, name: metadata.name }),
+      selected: claims.namespacesOf(this.#source.refOf(key)),
       accountsIn: (namespace) => accounts.inNamespace(namespace),
     });
-  }
-
-  #skippedHomesOf({ homes, targets }: CredentialPlan): StatusWarning[] {
-    const isSelected = namespaceMatcher(targets);
-    return [...new Set(homes)]
-      .flatMap((name) => this.#deps.delivery.state.namespaces.get({ name }) ?? [])
-      .filter(isSelected)
+    const skipped = [...new Set(homes)]
+      .flatMap((name) => namespaces.get({ name }) ?? [])
+      .filter(namespaceMatcher(targets))
       .map(({ name }) => ({
         reason: 'SourceNamespaceSkipped',
         message: `${name} gets no copy, since its Secret ${targets.secretName} is a source; exclude that namespace, or rename one of the two`,
       }));
+    return [...unmatched, ...skipped];
   }
 
   #announce({ metadata }: KubeObject, { scope, expiresAt }: Token): void {
     const { log, events, metrics } = this.#deps.runtime;
-    const labels = { kind: this.#kind, name: metadata.name };
     const until = expiresAt === undefined ? undefined : formatTime(expiresAt);
-    metrics.count('renewals', labels);
-    log.about(labels).info('renewed', { scope, expiresAt: until });
+    metrics.count('renewals', this.#metricLabels(metadata));
+    log.about(this.#source.refOf(keyOf(metadata))).info('renewed', { scope, expiresAt: until });
     const message = until ? `Got a token for ${scope} that lasts until ${until}` : `Copied the login for ${scope}`;
     events.record(this.#source.resources.type, metadata, { type: 'Normal', reason: 'Renewed', message });
   }

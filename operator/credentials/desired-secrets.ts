@@ -15,7 +15,6 @@ import { deliverableToken, isExpired, loginsOf, type RenewalSpec, slotsFor, type
 
 /** What one resource's spec asks for, worked out once for each generation. */
 export interface CredentialPlan extends RenewalSpec {
-  readonly name: string;
   readonly since: string;
   readonly targets: DeliveryTargets;
   /** The only namespaces that it can want anything in, or undefined if it may select any. */
@@ -34,18 +33,16 @@ export interface CredentialSecrets {
   readonly desiredIn: (namespace: NamespaceView) => DesiredSecret[];
 }
 
-export function planCredential<Spec>(
-  kind: CredentialKind<Spec>,
-  { metadata, spec }: CredentialResource<Spec>,
-): CredentialPlan {
+export function planCredential<Spec>(kind: CredentialKind<Spec>, resource: CredentialResource<Spec>): CredentialPlan {
+  const [{ name, creationTimestamp: since }, spec] = [resource.metadata, kind.targetsOf(resource)];
   const { namespaces, namespaceSelector, excludeNamespaces, argoCD } = spec;
   const named = namedNamespaces(spec);
-  const [logins, isSelected] = [kind.loginsOf(spec), namespaceMatcher(spec)];
-  const sources = logins.flatMap(({ secrets }) => secrets);
-  const homes = sources.filter(({ name }) => name === spec.secretName).map(({ namespace }) => namespace);
+  const [logins, isSelected] = [kind.loginsOf(resource), namespaceMatcher(spec)];
+  // A tenant has only the one namespace, so its boundary refuses such a name.
+  const sources = kind.boundary ? [] : logins.flatMap(({ secrets }) => secrets);
+  const homes = sources.filter((source) => source.name === spec.secretName).map(({ namespace }) => namespace);
   return {
-    name: metadata.name,
-    since: metadata.creationTimestamp,
+    since,
     targets: spec,
     logins,
     audienceDigest: digestOf([namespaces, namespaceSelector, excludeNamespaces, argoCD]),
@@ -53,7 +50,7 @@ export function planCredential<Spec>(
     homes,
     selects: (namespace) => isSelected(namespace) && !homes.includes(namespace.name),
     attachesTo: globMatcher(spec.serviceAccounts),
-    argoSecretName: (scope, registry) => kind.argoSecretName(metadata.name, scope, registry),
+    argoSecretName: (scope, registry) => kind.argoSecretName?.(name, scope, registry),
   };
 }
 

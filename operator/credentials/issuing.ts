@@ -3,7 +3,7 @@ import type { OperatorError } from '../base/errors.ts';
 import { FairLimiter } from '../base/fair-limiter.ts';
 import { type OwnerRef, parseOwnerKey } from '../delivery/claims.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
-import { TokenPool } from './renewal/token-pool.ts';
+import { type CallShares, TokenPool } from './renewal/token-pool.ts';
 import type { Token } from './renewal/tokens.ts';
 import { Verifier } from './renewal/verifier.ts';
 
@@ -13,7 +13,7 @@ export interface IssuingMember {
   /** The tokens in this kind's master Secrets that have this `poolKey`. */
   readonly tokensLike: (key: string) => Iterable<Token>;
   /** An issuer or a registry has answered one of its resources. */
-  readonly wake: (name: OwnerRef['name'], error: OperatorError | undefined) => void;
+  readonly wake: (resource: OwnerRef, error: OperatorError | undefined) => void;
 }
 
 /** The calls to issuers and registries of some kinds, which share their tokens. Askers are named by `ownerKey`. */
@@ -22,21 +22,27 @@ export class Issuing {
   readonly verifier: Verifier;
   readonly #members = new Map<string, IssuingMember>();
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime, shares?: CallShares) {
     const wake = (asker: string, error?: OperatorError): void => {
-      const { kind, name } = parseOwnerKey(asker);
-      this.#members.get(kind)?.wake(name, error);
+      const resource = parseOwnerKey(asker);
+      this.#members.get(resource.kind)?.wake(resource, error);
     };
-    const checks = new FairLimiter(CHECKS_IN_FLIGHT);
+    const checks = shares ?? new FairLimiter(CHECKS_IN_FLIGHT);
     this.pool = new TokenPool({
       clock: wallClock,
+      shares,
       callOptions: () => runtime.callOptions,
       stored: (key) => this.#members.values().flatMap((member) => member.tokensLike(key)),
       wake,
     });
     this.verifier = new Verifier({
       clock: wallClock,
-      run: (asker, call) => checks.run(asker, () => call(runtime.callOptions)),
+      async run(asker, call) {
+        const refusal = shares?.take(asker, true);
+        return refusal
+          ? { result: 'unproven', cause: refusal.message }
+          : checks.run(asker, () => call(runtime.callOptions));
+      },
       wake,
     });
   }

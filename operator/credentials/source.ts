@@ -1,5 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import { wallClock } from '../base/clock.ts';
+import type { OperatorError } from '../base/errors.ts';
 import { MultiMap } from '../base/multi-map.ts';
+import type { OwnerRef } from '../delivery/claims.ts';
 import type { Delivery } from '../delivery/delivery.ts';
 import type { PullSecretSource } from '../delivery/source.ts';
 import { Resources } from '../kube/controller/resources.ts';
@@ -7,7 +10,8 @@ import type { Runtime } from '../kube/controller/runtime.ts';
 import { type Master, Masters } from '../kube/store/masters.ts';
 import type { DesiredSecret } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
-import { keyOf } from '../model/objects.ts';
+import { keyOf, refOf } from '../model/objects.ts';
+import type { Owner } from '../model/owner.ts';
 import type { KnownRegistry } from '../registry/registries.ts';
 import {
   type CredentialPlan,
@@ -18,7 +22,7 @@ import {
 } from './desired-secrets.ts';
 import type { CredentialKind, CredentialResource } from './kinds/kind.ts';
 import { poolKey } from './renewal/token-pool.ts';
-import { type Token, tokenMaster, type TokenMaster } from './renewal/tokens.ts';
+import { type Token, type TokenHolder, tokenMaster, type TokenMaster } from './renewal/tokens.ts';
 
 /** The index key of resources that may select any namespace. No namespace has this name. */
 const ANY = '*';
@@ -27,7 +31,7 @@ const ANY = '*';
 export class CredentialSource<Spec> implements PullSecretSource {
   readonly kind: CredentialKind<Spec>;
   readonly resources: Resources<CredentialResource<Spec>>;
-  /** One for each resource, under its name. */
+  /** One for each resource, under its key: its name, or `namespace/name`. */
   readonly masters: Masters<TokenMaster>;
   readonly #delivery: Delivery;
   readonly #plans = new Map<string, CredentialPlan>();
@@ -35,46 +39,87 @@ export class CredentialSource<Spec> implements PullSecretSource {
   readonly #byNamespace = new MultiMap<string, string>();
   readonly #byHost = new MultiMap<string, string>();
   readonly #mastersByToken: (key: string) => ReadonlySet<Master<TokenMaster>>;
+  readonly #holderListeners: ((key: string) => void)[] = [];
+  /** What the boundary last said of each resource, for a namespaced kind. */
+  readonly #holders = new Map<string, TokenHolder | OperatorError>();
 
   constructor(runtime: Runtime, kind: CredentialKind<Spec>, delivery: Delivery) {
     this.kind = kind;
     this.#delivery = delivery;
     this.resources = new Resources(runtime, kind.type);
-    this.masters = new Masters(runtime, kind.type.kind, tokenMaster);
+    this.masters = new Masters(runtime, kind.type.kind, tokenMaster, kind.boundary ? 128 : 48);
     this.#mastersByToken = this.masters.index(({ payload }) => payload?.tokens.map(poolKey) ?? []);
 
-    this.resources.onRevision(({ name }, before, after) => {
+    this.resources.onRevision((ref, before, after) => {
       const isSameSpec =
         before?.metadata.uid === after?.metadata.uid && before?.metadata.generation === after?.metadata.generation;
-      if (!isSameSpec) this.#setPlan(name, after && planCredential(kind, after));
+      if (isSameSpec) return;
+      this.#updateHolder(keyOf(ref), after);
+      this.#setPlan(keyOf(ref), after && planCredential(kind, after));
     });
-    this.masters.onChange((owner) => owner && this.#publish(owner.name, []));
-    this.resources.crd.onChange(() => this.#plans.forEach((_, name) => this.#publish(name, [])));
+    kind.boundary?.onChange((namespace) => {
+      for (const resource of this.resources.cache.inNamespace(namespace)) {
+        const key = keyOf(resource.metadata);
+        if (!this.#updateHolder(key, resource)) continue;
+        this.#publish(key, []);
+        for (const listener of this.#holderListeners) listener(key);
+      }
+    });
+    this.masters.onChange((owner) => owner && this.#publish(keyOf(owner), []));
+    this.resources.crd.onChange(() => this.#plans.forEach((_, key) => this.#publish(key, [])));
     delivery.addSecretSource(this);
   }
 
   desiredIn(namespace: NamespaceView): DesiredSecret[] {
     const candidates = [...this.#byNamespace.get(namespace.name), ...this.#byNamespace.get(ANY)];
-    return candidates.flatMap((name) => this.#secrets.get(name)?.desiredIn(namespace) ?? []);
+    return candidates.flatMap((key) => this.#secrets.get(key)?.desiredIn(namespace) ?? []);
   }
 
-  planOf(name: string): CredentialPlan | undefined {
-    return this.#plans.get(name);
+  planOf(key: string): CredentialPlan | undefined {
+    return this.#plans.get(key);
   }
 
+  refOf(key: string): OwnerRef {
+    return { kind: this.kind.type.kind, ...refOf(key) };
+  }
+
+  /** Undefined while the CRD is not installed. */
+  ownerOf(key: string): Owner | undefined {
+    const crdUid = this.resources.crd.uid;
+    return crdUid === undefined ? undefined : { ...this.refOf(key), crdUid };
+  }
+
+  /** Undefined for a cluster-scoped resource. */
+  holderOf(key: string): TokenHolder | OperatorError | undefined {
+    return this.#holders.get(key);
+  }
+
+  /** Called when a resource's namespace or account has changed that. */
+  onHolderChange(listener: (key: string) => void): void {
+    this.#holderListeners.push(listener);
+  }
+
+  /** The hosts that an administrator has named. Nothing is called because a tenant named it. */
   registries(): KnownRegistry[] {
-    const { kind } = this.resources.type;
     return [...this.#byHost.keys()].flatMap((host) =>
-      Array.from(this.#byHost.get(host), (name) => ({
+      Array.from(this.#byHost.get(host), (key) => ({
         host,
         trustsRealm: this.kind.listsLogins,
-        loginSource: { kind, name },
+        loginSource: this.refOf(key),
       })),
     );
   }
 
-  tokensOf(name: string): Token[] {
-    return this.masters.get(name)?.payload?.tokens ?? [];
+  /** Whether a tenant's master Secret is not the present holder's. Nothing is read from such a one. */
+  hasForeignMaster(key: string): boolean {
+    const master = this.kind.boundary && this.masters.get(key);
+    return (
+      master !== undefined && !(master.payload?.holder && isDeepStrictEqual(master.payload.holder, this.holderOf(key)))
+    );
+  }
+
+  tokensOf(key: string): Token[] {
+    return this.hasForeignMaster(key) ? [] : (this.masters.get(key)?.payload?.tokens ?? []);
   }
 
   /** Every resource's tokens that have this `poolKey`. */
@@ -83,29 +128,34 @@ export class CredentialSource<Spec> implements PullSecretSource {
     return masters.flatMap(({ payload }) => payload?.tokens.filter((token) => poolKey(token) === key) ?? []);
   }
 
-  #setPlan(name: string, plan: CredentialPlan | undefined): void {
-    for (const key of this.#plans.get(name)?.namespaces ?? [ANY]) this.#byNamespace.delete(key, name);
-    if (plan) for (const key of plan.namespaces ?? [ANY]) this.#byNamespace.add(key, name);
-    if (plan) this.#plans.set(name, plan);
-    else this.#plans.delete(name);
-    this.#publish(name, plan ? (plan.namespaces ?? this.#delivery.state.namespaces.all().map(keyOf)) : []);
+  /** Returns whether it changed. */
+  #updateHolder(key: string, resource: CredentialResource<Spec> | undefined): boolean {
+    const [before, holder] = [this.#holders.get(key), resource && this.kind.boundary?.holderOf(resource)];
+    if (holder) this.#holders.set(key, holder);
+    else this.#holders.delete(key);
+    return !isDeepStrictEqual(before, holder);
   }
 
-  #publish(name: string, candidates: Iterable<string>): void {
-    const [plan, owner] = [this.#plans.get(name), this.resources.crd.ownerNamed(name)];
-    this.#delivery.setNames(
-      { kind: this.resources.type.kind, name },
-      plan ? secretNamesOf(plan, this.tokensOf(name)) : [],
-    );
-    const secrets = plan && owner && desiredSecretsOf(plan, owner, this.tokensOf(name), wallClock.now());
-    for (const host of this.#secrets.get(name)?.hosts ?? []) this.#byHost.delete(host, name);
-    for (const host of secrets?.hosts ?? []) this.#byHost.add(host, name);
-    if (secrets) this.#secrets.set(name, secrets);
-    else this.#secrets.delete(name);
-    this.#delivery.resourceChanged({
-      owner: { kind: this.resources.type.kind, name },
-      candidates,
-      desiredIn: secrets?.desiredIn ?? (() => []),
-    });
+  #setPlan(key: string, plan: CredentialPlan | undefined): void {
+    for (const namespace of this.#plans.get(key)?.namespaces ?? [ANY]) this.#byNamespace.delete(namespace, key);
+    if (plan) for (const namespace of plan.namespaces ?? [ANY]) this.#byNamespace.add(namespace, key);
+    if (plan) this.#plans.set(key, plan);
+    else this.#plans.delete(key);
+    this.#publish(key, plan ? (plan.namespaces ?? this.#delivery.state.namespaces.all().map(keyOf)) : []);
+  }
+
+  #publish(key: string, candidates: Iterable<string>): void {
+    const [plan, owner, tokens] = [this.#plans.get(key), this.ownerOf(key), this.tokensOf(key)];
+    this.#delivery.setNames(this.refOf(key), plan ? secretNamesOf(plan, tokens) : []);
+    const secrets = plan && owner && desiredSecretsOf(plan, owner, tokens, wallClock.now());
+    if (!this.kind.boundary) this.#setHosts(key, secrets?.hosts ?? []);
+    if (secrets) this.#secrets.set(key, secrets);
+    else this.#secrets.delete(key);
+    this.#delivery.resourceChanged({ owner: this.refOf(key), candidates, desiredIn: secrets?.desiredIn ?? (() => []) });
+  }
+
+  #setHosts(key: string, hosts: readonly string[]): void {
+    for (const host of this.#secrets.get(key)?.hosts ?? []) this.#byHost.delete(host, key);
+    for (const host of hosts) this.#byHost.add(host, key);
   }
 }

@@ -72,7 +72,7 @@ export class AccountReconciler {
     const state = this.#state;
     return unattached(account, state.desiredOn(account, namespace)).filter(
       (entry) =>
-        state.secrets.knows(entry.name) &&
+        state.secrets.knows({ namespace: namespace.name, name: entry.name }) &&
         !state.isSuspended(entry.owner, namespace.name) &&
         !state.isTaken(namespace.name, entry),
     );

@@ -1,18 +1,18 @@
 import { MultiMap } from '../base/multi-map.ts';
 import { byPrecedence, type DesiredSecret } from '../model/desired-secret.ts';
-import type { Ref } from '../model/objects.ts';
+import { keyOf, type Ref, refOf } from '../model/objects.ts';
 import { isSameResource, type Owner } from '../model/owner.ts';
 
 /** Names a resource among those of all kinds. */
-export type OwnerRef = Pick<Owner, 'kind' | 'name'>;
+export type OwnerRef = Pick<Owner, 'kind' | 'namespace' | 'name'>;
 
-export function ownerKey({ kind, name }: OwnerRef): string {
-  return `${kind}/${name}`;
+export function ownerKey(owner: OwnerRef): string {
+  return `${owner.kind}/${keyOf(owner)}`;
 }
 
 export function parseOwnerKey(key: string): OwnerRef {
-  const [kind = '', name = ''] = key.split('/');
-  return { kind, name };
+  const slash = key.indexOf('/');
+  return { kind: key.slice(0, slash), ...refOf(key.slice(slash + 1)) };
 }
 
 /** Which resources want which Secrets in which namespace, also those that lose a name to an older one. */

@@ -54,7 +54,7 @@ export class CopyReconciler {
     const inUseForMs = former && (await this.#removal.stillInUseFor(ref));
     // Asked again, since looking at pods takes a while.
     const secret = this.#state.claims.at(ref) ?? (inUseForMs ? this.#state.formerSecret(ref) : undefined);
-    if (secret?.content && this.#state.secrets.knows(ref.name)) {
+    if (secret?.content && this.#state.secrets.knows(ref)) {
       await this.#deliver(key, { ref, secret, content: secret.content });
       this.#repairs.assertSettled(key);
     } else if (!secret?.content) {

@@ -10,7 +10,7 @@ import { serveMutation } from '../serving/admission.ts';
 import type { Server } from '../serving/server.ts';
 import { AccountReconciler } from './account-reconciler.ts';
 import { accountWebhook } from './account-webhook.ts';
-import { ownerKey, type OwnerRef, parseOwnerKey } from './claims.ts';
+import type { OwnerRef } from './claims.ts';
 import { CopyReconciler } from './copy-reconciler.ts';
 import { CopyRemoval } from './copy-removal.ts';
 import { Deselections } from './deselections.ts';
@@ -79,7 +79,7 @@ export class Delivery {
   /** Add it after its own listeners, so that it has heard of a new CRD before it is asked. */
   addSecretSource(source: PullSecretSource): void {
     this.state.secretSources.push(source);
-    this.state.retentions.follow(source.resources);
+    if (source.resources.type.scope === 'Cluster') this.state.retentions.follow(source.resources);
     source.resources.crd.onChange(() => this.allNamespacesChanged());
     this.#followResources(source.resources);
   }
@@ -91,7 +91,7 @@ export class Delivery {
 
   /** The resource now delivers under these names and no others. Say so before it wants them anywhere. */
   setNames(owner: OwnerRef, names: readonly string[]): void {
-    this.state.secrets.setNames(ownerKey(owner), names);
+    this.state.secrets.setNames(owner, names);
   }
 
   /** For a source to call when one resource, or its credential, has changed. No other resource is asked. */
@@ -140,7 +140,8 @@ export class Delivery {
     for (const { owner } of gone) {
       this.#progressed(owner, namespace);
       const isThere = this.state.namespaces.get({ name: namespace })?.isTerminating === false;
-      if (isThere && !this.state.claims.namespacesOf(owner).has(namespace)) this.#deselections.note(owner, namespace);
+      if (isThere && owner.namespace === undefined && !this.state.claims.namespacesOf(owner).has(namespace))
+        this.#deselections.note(owner, namespace);
     }
     const isRenewal =
       gone.length === added.length && added.every((claim) => gone.some((before) => hasSameEntries(before, claim)));
@@ -190,11 +191,10 @@ export class Delivery {
       const isFreed = before?.is === 'foreign' && after?.is !== 'foreign';
       if (isFreed && claims.at(ref)) this.entriesChanged(ref.namespace ?? '');
     });
-    secrets.onLoaded((key) => {
-      const { kind, name } = parseOwnerKey(key);
-      for (const namespace of claims.namespacesOf({ kind, name })) {
-        for (const claim of claims.in(namespace).filter(({ owner }) => isSameResource(owner, { kind, name })))
-          this.#visitCopy({ namespace, name: claim.name }, 'bulk');
+    secrets.onLoaded((owner) => {
+      for (const namespace of claims.namespacesOf(owner)) {
+        for (const claim of claims.in(namespace))
+          if (isSameResource(claim.owner, owner)) this.#visitCopy({ namespace, name: claim.name }, 'bulk');
         this.#claimedEntriesChanged(namespace, 'bulk');
       }
     });
@@ -203,7 +203,7 @@ export class Delivery {
   }
 
   #ownerChanged({ namespace = '', name }: Ref, before: OwnerRef | undefined): void {
-    if (before) this.#progressed(before, namespace);
+    if (before) this.#progressed(this.state.ownerIn(namespace, before), namespace);
     // Accounts keep a former name until its successor is there.
     if (this.state.claims.at({ namespace, name }) && this.#unclaimedIn(namespace).length > 0)
       this.entriesChanged(namespace);

@@ -90,7 +90,8 @@ export class Reports {
 
   of(owner: OwnerRef): DeliveryReport {
     const tally = this.#tallies.get(ownerKey(owner)) ?? new Tally(this.#namespacesOf(owner));
-    if (this.#hasSecrets(owner)) this.#tallies.set(ownerKey(owner), tally);
+    // One namespace is soon counted, and there may be thousands of such resources.
+    if (owner.namespace === undefined && this.#hasSecrets(owner)) this.#tallies.set(ownerKey(owner), tally);
     for (const namespace of tally.stale) this.#recount(tally, owner, namespace);
     tally.stale.clear();
     return {
@@ -176,7 +177,7 @@ export class Reports {
 
   #unwrittenState(namespace: string, secret: DesiredSecret, holder: Owner | undefined): SecretState {
     const isHeld = holder && !isSameResource(holder, secret.owner) && this.#sources.state.isHeldBy(holder, namespace);
-    return isHeld ? claimedBy(holder, secret) : 'pending';
+    return isHeld ? claimedBy(this.#sources.state.ownerIn(namespace, holder), secret) : 'pending';
   }
 
   #accountsState(namespace: string, secret: DesiredSecret): SecretState {
@@ -203,6 +204,7 @@ function foreign({ name, adopts }: DesiredSecret): SecretState {
   return { reason: FOREIGN_SECRET, message: `Secret ${name} is not keyferry's and is left alone; ${remedies}` };
 }
 
-function claimedBy({ kind, name }: Owner, secret: DesiredSecret): SecretState {
-  return { reason: 'SecretClaimed', message: `Secret ${secret.name} belongs to ${kind} ${name}, which had it first` };
+function claimedBy({ kind, namespace, name }: OwnerRef, secret: DesiredSecret): SecretState {
+  const why = namespace === secret.owner.namespace ? 'had it first' : 'goes before any resource of a namespace';
+  return { reason: 'SecretClaimed', message: `Secret ${secret.name} belongs to ${kind} ${name}, which ${why}` };
 }

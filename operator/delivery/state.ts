@@ -40,7 +40,7 @@ export class DeliveryState {
     const sourcesSynced = Promise.resolve().then(() =>
       Promise.all(this.secretSources.map(({ resources }) => resources.cache.synced)),
     );
-    this.secrets = new ExistingSecrets(runtime, sourcesSynced);
+    this.secrets = new ExistingSecrets(runtime, sourcesSynced, (namespace, owner) => this.ownerIn(namespace, owner));
     this.retentions = new Retentions(runtime);
     this.accounts = runtime.informers.start({
       type: SERVICE_ACCOUNT,
@@ -117,9 +117,7 @@ export class DeliveryState {
 
   /** Whether a suspended resource keeps other resources off its copy. A deleted one does not. */
   isHeldBy(owner: OwnerRef | undefined, namespace: string | undefined): boolean {
-    const resources = owner && this.resourcesOf(owner);
-    if (!resources) return false;
-    return resources.cache.get(refOfOwner(resources, owner, namespace))?.spec.suspend ?? false;
+    return (owner && this.resourcesOf(owner)?.cache.get(this.ownerIn(namespace, owner))?.spec.suspend) ?? false;
   }
 
   /** True also for a resource that was deleted while it was suspended. */
@@ -132,9 +130,10 @@ export class DeliveryState {
   /** Whether this copy's resource is deleted, and the copy and its entries on accounts are to stay. */
   outlivesOwner(ref: Ref, owner: Owner | undefined): boolean {
     const resources = owner && this.resourcesOf(owner);
-    if (resources?.type.scope !== 'Cluster' || !owner || resources.cache.get({ name: owner.name })) return false;
+    if (!owner || !resources || resources.cache.get(this.ownerIn(ref.namespace, owner))) return false;
     const copy = this.secrets.cache.get(ref);
-    return this.retentions.afterDeletionOf(owner) === 'Retain' || (copy?.is === 'copy' && copy.isAdopted);
+    const isAdopted = copy?.is === 'copy' && copy.isAdopted && isSameResource(owner, copy.owner);
+    return isAdopted || this.retentions.afterDeletionOf(owner) === 'Retain';
   }
 
   /** The same for owners that `mayRemove` checks by the same live reads. */
@@ -157,7 +156,7 @@ export class DeliveryState {
       isUnwanted: () => !this.isSuspended(owner, namespace) && isUnwanted(cached()),
       confirm: async () => {
         const [isConfirmed, live] = await Promise.all([
-          resources.confirm(refOfOwner(resources, owner, namespace)),
+          resources.confirm(this.ownerIn(namespace, owner)),
           namespace === undefined ? undefined : this.#runtime.reader.getMetadata(NAMESPACE, { name: namespace }),
         ]);
         if (isDeepStrictEqual(live && viewNamespace(live), cached())) return isConfirmed;
@@ -170,8 +169,13 @@ export class DeliveryState {
     return [...this.secretSources, ...this.entrySources].find(({ resources }) => resources.type.kind === kind)
       ?.resources;
   }
-}
 
-function refOfOwner({ type }: SourceResources, { name }: OwnerRef, namespace: string | undefined): Ref {
-  return { name, namespace: type.scope === 'Namespaced' ? namespace : undefined };
+  /** The resource that a stamp in this namespace stands for. No stamp can name one in another. */
+  ownerIn(namespace: string | undefined, { kind, name }: OwnerRef): OwnerRef {
+    return {
+      kind,
+      name,
+      namespace: this.resourcesOf({ kind, name })?.type.scope === 'Namespaced' ? namespace : undefined,
+    };
+  }
 }

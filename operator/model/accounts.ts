@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { ANNOTATIONS, LABELS, OPERATOR_NAME } from '../api/names.ts';
+import { ANNOTATIONS, IDENTITY_ALLOWED, LABELS, OPERATOR_NAME } from '../api/names.ts';
 import { intern, memoizeParser } from '../base/intern.ts';
 import { parseJsonAs } from '../base/json.ts';
 import type { DesiredEntry, DesiredSecret } from './desired-secret.ts';
@@ -65,6 +65,8 @@ export interface CachedAccount extends AccountView {
   readonly isPartial: boolean;
   /** Whoever else set the list last. */
   readonly listManager: string | undefined;
+  /** Its UID, if its label lets ImagePullSecrets act as it. */
+  readonly identityUid: string | undefined;
 }
 
 /** Room for about 25 entries of ours. A tenant's account can hold a megabyte of them. */
@@ -93,6 +95,7 @@ export function viewCachedAccount(account: ServiceAccount): CachedAccount {
     attached: isPartial ? parseAttached('{}') : attached,
     isPartial,
     listManager: intern(listManager),
+    identityUid: metadata.labels?.[LABELS.identity] === IDENTITY_ALLOWED ? metadata.uid : undefined,
   };
 }
 

@@ -20,10 +20,16 @@ export interface DesiredSecret extends DesiredEntry {
   readonly adopts?: boolean;
 }
 
-/** Of two resources that want one name, the older has it, whatever its kind. Creation times have whole seconds. */
+/**
+ * Of two resources that want one name, an administrator's has it before a tenant's, and then the older, whatever its
+ * kind. Creation times have whole seconds.
+ */
 export function byPrecedence(a: DesiredSecret, b: DesiredSecret): number {
   return (
-    compareText(a.since, b.since) || compareText(a.owner.name, b.owner.name) || compareText(a.owner.kind, b.owner.kind)
+    compareText(a.owner.namespace ?? '', b.owner.namespace ?? '') ||
+    compareText(a.since, b.since) ||
+    compareText(a.owner.name, b.owner.name) ||
+    compareText(a.owner.kind, b.owner.kind)
   );
 }
 

@@ -4,11 +4,14 @@ import { keyOf, type Metadata, type Ref, type StringMap } from './objects.ts';
 /** The resource that something is delivered for. A recreated resource has the same owner, and so takes over. */
 export interface Owner {
   readonly kind: string;
+  /** For a namespaced kind. A stamp leaves it out: it is that of the stamped object. */
+  readonly namespace?: string | undefined;
   readonly name: string;
   /** The UID of the kind's CRD. It changes with a reinstall or a restore, and so protects what was there before. */
   readonly crdUid: string;
 }
 
+/** For owners in one namespace, or of a cluster-scoped kind. */
 export function isSameResource(a: Pick<Owner, 'kind' | 'name'>, b: Pick<Owner, 'kind' | 'name'> | undefined): boolean {
   return a.name === b?.name && a.kind === b.kind;
 }

@@ -5,8 +5,8 @@ import { parseReference } from '../../registry/reference.ts';
 import { registryOriginOf, transportFor } from '../../registry/transport.ts';
 import type { CheckResult, Verification } from './issuer.ts';
 
-/** Tries a login on one image. Undefined if that is no reference. */
-export function verificationOf(text: string): Verification | undefined {
+/** Tries a login on one image. Undefined if that is no reference. `realmTransport` may throw to refuse a token realm. */
+export function verificationOf(text: string, realmTransport = transportFor): Verification | undefined {
   const image = parseReference(text);
   return (
     image && {
@@ -15,7 +15,7 @@ export function verificationOf(text: string): Verification | undefined {
       async check(login, call) {
         try {
           const transport = transportFor(new URL(registryOriginOf(image.host)));
-          const options = { ...call, followsRedirects: false, realmTransport: transportFor };
+          const options = { ...call, followsRedirects: false, realmTransport };
           return resultOf(await lookUpImage(transport, image, login, options));
         } catch (error) {
           return { result: 'unproven', cause: messageOf(error) };

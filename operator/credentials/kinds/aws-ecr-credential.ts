@@ -6,7 +6,8 @@ import type { CredentialKind } from './kind.ts';
 
 export const awsEcrCredential: CredentialKind<StoredEcrSpec> = {
   type: AWS_ECR_CREDENTIAL,
-  loginsOf: (spec) => [loginSpec(ecr, spec)],
+  targetsOf: ({ spec }) => spec,
+  loginsOf: ({ spec }) => [loginSpec(ecr, spec)],
   argoSecretName: (resource, scope, registry = '') =>
     `keyferry-ecr-${scope.name}-${digestOf([resource, registry]).slice(0, 10)}`,
 };

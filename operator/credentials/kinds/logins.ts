@@ -2,11 +2,13 @@ import { audienceOf, issuerOf, type RegistryLogin } from '../../api/logins.ts';
 import { CLOUD_HOSTS, hostOf, registryKeyOf } from '../../api/registry-hosts.ts';
 import { needsPerson, type OperatorError } from '../../base/errors.ts';
 import { digestOf } from '../../base/text.ts';
+import type { HttpClient } from '../../http/client.ts';
 import { loginsFor } from '../../registry/logins.ts';
 import { parseReference } from '../../registry/reference.ts';
 import { artifactory } from '../issuers/artifactory.ts';
 import { azure } from '../issuers/azure.ts';
-import { ecr } from '../issuers/ecr.ts';
+import { ecrByWebIdentity } from '../issuers/ecr-web-identity.ts';
+import { ecr, type EcrConfig } from '../issuers/ecr.ts';
 import type { FederatedConfig } from '../issuers/federated.ts';
 import { google } from '../issuers/google.ts';
 import { type ActingAccount, loginSpec, type LoginSpec } from '../issuers/issuer.ts';
@@ -20,11 +22,18 @@ import { verificationOf } from '../issuers/verification.ts';
 const CLOUD_AUDIENCE =
   /^(sts\.amazonaws\.com|pods\.eks\.amazonaws\.com|api:\/\/AzureADTokenExchange.*|(https:)?\/\/iam\.googleapis\.com\/.*|.*\.svc\.id\.goog)$/;
 
+/** Whose logins they are, and what they may do. */
+export interface LoginPolicy {
+  accountFor(login: RegistryLogin): ActingAccount;
+  /** Whether a role is assumed as that account, and not from keys or the operator's identity. */
+  readonly assumesByWebIdentity?: true;
+  refusalOf?(login: RegistryLogin, action: string): OperatorError | undefined;
+  /** For `verify`. It throws to refuse a token realm. */
+  readonly realmTransport?: (realm: URL) => HttpClient;
+}
+
 /** Turns `spec.logins` into issuers with their configs, in the same order. One that is wrong fails alone. */
-export function planLogins(
-  logins: readonly RegistryLogin[],
-  accountFor: (login: RegistryLogin) => ActingAccount,
-): LoginSpec[] {
+export function planLogins(logins: readonly RegistryLogin[], policy: LoginPolicy): LoginSpec[] {
   const taken = new Set<string>();
   return logins.map((login, index) => {
     const issuer = issuerOf(login);
@@ -33,16 +42,18 @@ export function planLogins(
     for (const registry of registries) taken.add(registry);
     const mistake = repeated ? `an earlier login is for ${repeated} already` : mistakeIn(login, registries);
     const planned = {
-      ...issuerFor(login, registries, accountFor(login)),
+      ...issuerFor(login, registries, policy),
       // Not its place in the list, nor its access: a login keeps its last token through an edit of those.
       id: digestOf([issuer, registries.length > 0 ? registries.toSorted() : login.secretRef, repeated && index]).slice(
         0,
         16,
       ),
       issuer,
-      verification: login.verify === undefined ? undefined : verificationOf(login.verify),
+      verification: login.verify === undefined ? undefined : verificationOf(login.verify, policy.realmTransport),
     };
-    return mistake ? refused(planned, needsPerson(`use logins[${index}]`, mistake, 'InvalidLogin')) : planned;
+    const action = `use logins[${index}]`;
+    const refusal = mistake ? needsPerson(action, mistake, 'InvalidLogin') : policy.refusalOf?.(login, action);
+    return refusal ? refused(planned, refusal) : planned;
   });
 }
 
@@ -52,10 +63,10 @@ function refused(login: LoginSpec, error: OperatorError): LoginSpec {
   return { ...login, scopes, secrets: [], verification: undefined, resolve: () => Promise.reject(error) };
 }
 
-function issuerFor(login: RegistryLogin, registries: string[], account: ActingAccount): LoginSpec {
-  const audience = audienceOf(login) ?? '';
+function issuerFor(login: RegistryLogin, registries: string[], policy: LoginPolicy): LoginSpec {
+  const [account, audience = ''] = [policy.accountFor(login), audienceOf(login)];
   const federated = <Access>(access: Access): FederatedConfig<Access> => ({ access, registries, account, audience });
-  if (login.aws) return loginSpec(ecr, { awsAccess: login.aws, registries });
+  if (login.aws) return ecrFor({ awsAccess: login.aws, registries }, policy.assumesByWebIdentity && account);
   if (login.google) return loginSpec(google, federated(login.google));
   if (login.azure) return loginSpec(azure, federated(login.azure));
   if (login.quay) return loginSpec(quay, federated(login.quay));
@@ -63,6 +74,11 @@ function issuerFor(login: RegistryLogin, registries: string[], account: ActingAc
   if (login.tokenExchange) return loginSpec(tokenExchange, federated(login.tokenExchange));
   if (login.serviceAccountToken) return loginSpec(serviceAccountToken, federated(login.serviceAccountToken));
   return loginSpec(secretRef, { secretRef: login.secretRef ?? { namespace: '', name: '' }, registries });
+}
+
+function ecrFor(config: EcrConfig, account: ActingAccount | undefined): LoginSpec {
+  const { roleArn } = config.awsAccess;
+  return account && roleArn ? loginSpec(ecrByWebIdentity, { ...config, roleArn, account }) : loginSpec(ecr, config);
 }
 
 /** What the CRD cannot check. */

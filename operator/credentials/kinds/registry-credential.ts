@@ -9,7 +9,9 @@ export function registryCredential(namespace: string): CredentialKind<StoredRegi
   return {
     type: REGISTRY_CREDENTIAL,
     listsLogins: true,
-    loginsOf: ({ logins }) => planLogins(logins, (login) => ({ namespace, name: accountOf(issuerOf(login)) ?? '' })),
+    targetsOf: ({ spec }) => spec,
+    loginsOf: ({ spec }) =>
+      planLogins(spec.logins, { accountFor: (login) => ({ namespace, name: accountOf(issuerOf(login)) ?? '' }) }),
     argoSecretName: (resource, _, registry) =>
       registry &&
       `keyferry-${registry

@@ -1,7 +1,9 @@
 import type { Clock } from '../../base/clock.ts';
 import { asOperatorError, OperatorError } from '../../base/errors.ts';
+import { digestOf } from '../../base/text.ts';
 import type { IdentitySources, LoginSpec, Principal } from '../issuers/issuer.ts';
 import { isForced, needsNewToken, nextDeadline } from './schedule.ts';
+import { withinSize } from './size.ts';
 import type { PoolAnswer, TokenPool } from './token-pool.ts';
 import { isExpired, type RenewalSpec, slotsFor, type Token, type TokenSlot, withoutLapsedLogin } from './tokens.ts';
 import type { Verifier } from './verifier.ts';
@@ -16,6 +18,8 @@ const MAX_SLEEP_MS = 60_000;
 export interface RenewalTask {
   readonly name: string;
   readonly spec: RenewalSpec;
+  /** The UID of a tenant's namespace. Its tokens are shared with no other. */
+  readonly tenant?: string | undefined;
   /** Its reconcile-requested-at annotation. */
   readonly request: string | undefined;
   /** What its master Secret holds. */
@@ -81,7 +85,7 @@ export class Renewer {
   /** Returns how long to wait until the next pass. It throws if a login fails, after it has saved the others. */
   async renew(task: RenewalTask): Promise<number> {
     const { clock } = this.#options;
-    const slots = await this.#orderDue(task);
+    const slots = withinSize(await this.#orderDue(task), task.tenant !== undefined);
     const now = clock.now();
     const awaited = slots.filter(({ awaitedSince, error }) => awaitedSince !== undefined && !error);
     const gatherUntil = Math.max(0, ...awaited.map(({ awaitedSince = 0 }) => awaitedSince + GATHER_MS));
@@ -103,11 +107,13 @@ export class Renewer {
     throw new RenewalError([first, ...rest], delayMs, byLogin);
   }
 
-  async #orderDue({ name, spec, request, load }: RenewalTask): Promise<SlotProgress[]> {
+  async #orderDue({ name, spec, tenant, request, load }: RenewalTask): Promise<SlotProgress[]> {
     const { clock, pool, verifier, sources } = this.#options;
     const requestedAt = this.#firstSeen(name, request);
     const principals = new Map<LoginSpec, Principal | OperatorError>();
-    for (const login of spec.logins) principals.set(login, await login.resolve(sources).catch(asIdentityError));
+    const confine = (principal: Principal): Principal =>
+      tenant ? { ...principal, id: digestOf([tenant, principal.id]) } : principal;
+    for (const login of spec.logins) principals.set(login, await login.resolve(sources).then(confine, asIdentityError));
 
     const slots = slotsFor(spec, load());
     const [now, check] = [clock.now(), verifier.begin(name)];

@@ -12,6 +12,7 @@ import { TOKEN_EXPIRED } from './token-pool.ts';
 import { isExpired, type Token } from './tokens.ts';
 
 export interface CredentialFacts {
+  /** With its targets in place of its spec. */
   readonly resource: CustomResource<DeliveryTargets, CredentialStatus>;
   /** Those that it still wants. */
   readonly tokens: readonly Token[];

@@ -15,6 +15,8 @@ const RETRY: Record<Remedy, BackoffPolicy> = {
 };
 /** Calls that hang on one route leave room for the others. */
 const CALLS_IN_FLIGHT = { total: 128, perTenant: 32 };
+/** No real token is due again this soon. */
+const REPEAT_MS = 180_000;
 const FORGET_AFTER_MS = 600_000;
 
 export const TOKEN_EXPIRED = 'TokenExpired';
@@ -33,15 +35,29 @@ export type PoolAnswer =
   | { readonly is: 'asked'; readonly since: number; readonly lastError: OperatorError | undefined }
   | { readonly is: 'failed'; readonly retryInMs: number; readonly lastError: OperatorError };
 
+interface IssuerCall {
+  readonly since: number;
+  readonly askers: Set<string>;
+}
+
 interface PoolEntry {
   orderedAt: number;
+  calledAt?: number;
   token?: Token;
-  call?: { readonly since: number; readonly askers: Set<string> } | undefined;
+  call?: IssuerCall | undefined;
   /** By route: resources that share a token may ask by different ones, of which only one is broken. */
   readonly failures: Map<string, { readonly error: OperatorError; readonly since: number; readonly backoff: Backoff }>;
 }
 
+/** For tenants, whose calls are rationed. */
+export interface CallShares {
+  /** Counts one call, or says why it must wait. A repeat follows soon after the last call for the same token. */
+  take(asker: string, isRepeat: boolean): OperatorError | undefined;
+  run<T>(asker: string, call: () => Promise<T>): Promise<T>;
+}
+
 export interface TokenPoolOptions {
+  readonly shares?: CallShares | undefined;
   readonly clock: Clock;
   readonly callOptions: () => CallOptions;
   /** The tokens in all master Secrets that have this `poolKey`. */
@@ -80,18 +96,27 @@ export class TokenPool {
 
     const last = entry.failures.get(principal.route);
     const failure = last && last.since >= notBefore ? last : undefined;
-    if (!entry.call && failure && failure.backoff.remainingMs > 0)
+    if (entry.call) return join(entry.call, asker, failure?.error);
+    if (failure && failure.backoff.remainingMs > 0)
       return { is: 'failed', retryInMs: failure.backoff.remainingMs, lastError: failure.error };
-    if (!entry.call) {
-      entry.call = { since: now, askers: new Set() };
-      void this.#call(entry, order, entry.call);
-    }
-    entry.call.askers.add(asker);
-    return { is: 'asked', since: entry.call.since, lastError: failure?.error };
+    return this.#ask(key, entry, order, failure?.error);
   }
 
   clear(): void {
     this.#entries.clear();
+  }
+
+  #ask(key: string, entry: PoolEntry, order: TokenOrder, lastError: OperatorError | undefined): PoolAnswer {
+    const now = this.#options.clock.now();
+    const refusal = this.#options.shares?.take(order.asker, now - (entry.calledAt ?? -Infinity) < REPEAT_MS);
+    if (refusal) {
+      if (entry.calledAt === undefined) this.#entries.delete(key);
+      return { is: 'failed', retryInMs: refusal.retryAfterMs ?? 0, lastError: lastError ?? refusal };
+    }
+    const call = (entry.call = { since: now, askers: new Set<string>() });
+    entry.calledAt = now;
+    void this.#call(entry, order, call);
+    return join(call, order.asker, lastError);
   }
 
   #entryFor(key: string, now: number): PoolEntry {
@@ -106,10 +131,12 @@ export class TokenPool {
     return entry;
   }
 
-  async #call(entry: PoolEntry, order: TokenOrder, { since, askers }: NonNullable<PoolEntry['call']>): Promise<void> {
+  async #call(entry: PoolEntry, order: TokenOrder, { since, askers }: IssuerCall): Promise<void> {
     const { route } = order.principal;
     try {
-      entry.token = await this.#limiter.run(`${route}/${order.scope}`, () => this.#issue(order));
+      const issue = (): Promise<Token> => this.#issue(order);
+      entry.token = await (this.#options.shares?.run(order.asker, issue) ??
+        this.#limiter.run(`${route}/${order.scope}`, issue));
       entry.failures.clear();
     } catch (cause) {
       const error = asOperatorError(cause, `get a token for ${order.scope}`);
@@ -142,4 +169,9 @@ export class TokenPool {
       renewAt: renewalTime(issuedAt, expiresAt, Math.random()),
     };
   }
+}
+
+function join({ since, askers }: IssuerCall, asker: string, lastError: OperatorError | undefined): PoolAnswer {
+  askers.add(asker);
+  return { is: 'asked', since, lastError };
 }

@@ -35,8 +35,22 @@ const storedToken = z.object({
 });
 export type Token = z.output<typeof storedToken>;
 
+/** Names are used again, by whoever comes next, and UIDs are not. */
+const tokenHolder = z.object({
+  namespace: z.string(),
+  namespaceUid: z.string(),
+  resourceUid: z.string(),
+  /** Empty if the resource names no account. */
+  accountUid: z.string(),
+});
+export type TokenHolder = z.output<typeof tokenHolder>;
+
 /** What a master Secret stores. Times are milliseconds since the epoch. */
-export const tokenMaster = z.object({ version: z.literal(1), tokens: z.array(storedToken) });
+export const tokenMaster = z.object({
+  version: z.literal(1),
+  tokens: z.array(storedToken),
+  holder: tokenHolder.optional(),
+});
 export type TokenMaster = z.output<typeof tokenMaster>;
 
 /** The tokens that a resource wants. */

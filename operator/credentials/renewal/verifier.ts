@@ -34,7 +34,7 @@ type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 export interface VerifierOptions {
   readonly clock: Clock;
   /** Runs the call when it is that resource's turn. */
-  readonly run: <T>(asker: string, call: (options: CallOptions) => Promise<T>) => Promise<T>;
+  readonly run: (asker: string, call: (options: CallOptions) => Promise<CheckResult>) => Promise<CheckResult>;
   /** Called when the registry has answered. */
   readonly wake: (asker: string) => void;
 }

@@ -20,6 +20,9 @@ export function exportStatus(
     for (const { metadata, status = {} } of all())
       visit({ kind, name: metadata.namespace ? '' : metadata.name }, status);
   };
+  // Times cannot be added up, as the values of a namespaced kind are.
+  const forEachNamed: typeof forEach = (visit) =>
+    forEach((labels, status) => labels.name !== '' && visit(labels, status));
   metrics.gauge('resources', (add) =>
     forEach((labels, status) => {
       const { status: ready = 'Unknown', reason = '' } = readyOf(status) ?? {};
@@ -32,13 +35,13 @@ export function exportStatus(
     forEach((labels, { failingTargets }) => failingTargets !== undefined && add(labels, failingTargets)),
   );
   metrics.gauge('expiry', (add) =>
-    forEach((labels, { expiresAt }) => expiresAt && add(labels, Date.parse(expiresAt) / 1000)),
+    forEachNamed((labels, { expiresAt }) => expiresAt && add(labels, Date.parse(expiresAt) / 1000)),
   );
   metrics.gauge('renewalDue', (add) =>
-    forEach((labels, { nextRenewalAt }) => nextRenewalAt && add(labels, Date.parse(nextRenewalAt) / 1000)),
+    forEachNamed((labels, { nextRenewalAt }) => nextRenewalAt && add(labels, Date.parse(nextRenewalAt) / 1000)),
   );
   metrics.gauge('overdue', (add) =>
-    forEach((labels, { overdueAt, expiresAt = '', nextRenewalAt = '' }) => {
+    forEachNamed((labels, { overdueAt, expiresAt = '', nextRenewalAt = '' }) => {
       // A kind whose credentials all live equally long does not report it: its first to expire is also the first due.
       const time = overdueAt ? Date.parse(overdueAt) : (Date.parse(nextRenewalAt) + Date.parse(expiresAt)) / 2;
       if (!Number.isNaN(time)) add(labels, time / 1000);

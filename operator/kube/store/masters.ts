@@ -28,9 +28,12 @@ export interface Master<Payload> extends Pick<Metadata, 'name' | 'namespace' | '
 export class Masters<Payload> {
   readonly #runtime: Runtime;
   readonly #kind: string;
+  readonly #hashBits: number;
   readonly #secrets: Informer<Secret, Master<Payload>>;
 
-  constructor(runtime: Runtime, kind: string, schema: z.ZodType<Payload>) {
+  /** Tenants choose their own keys, and could look for one with another's name, so theirs take more `hashBits`. */
+  constructor(runtime: Runtime, kind: string, schema: z.ZodType<Payload>, hashBits: 48 | 128 = 48) {
+    this.#hashBits = hashBits;
     this.#runtime = runtime;
     this.#kind = kind;
     this.#secrets = runtime.informers.start({
@@ -76,7 +79,10 @@ export class Masters<Payload> {
     const ref = this.#refOf(key);
     const metadata = {
       labels: { ...labelsForRole('master'), [LABELS.sourceKind]: this.#kind },
-      annotations: { [ANNOTATIONS.source]: stampOf(owner) },
+      annotations: {
+        [ANNOTATIONS.source]: stampOf(owner),
+        ...(owner.namespace && { [ANNOTATIONS.sourceNamespace]: owner.namespace }),
+      },
     };
     const data = encodeData({ [DATA_KEY]: text });
     const patch = (resourceVersion: string): Promise<Secret> =>
@@ -111,7 +117,7 @@ export class Masters<Payload> {
       .slice(0, 40);
     return {
       namespace: this.#runtime.namespace,
-      name: `master-${readable}-${digestOf([this.#kind, key]).slice(0, 12)}`,
+      name: `master-${readable}-${digestOf([this.#kind, key]).slice(0, this.#hashBits / 4)}`,
     };
   }
 }
@@ -128,6 +134,7 @@ function blameMaster(error: unknown): never {
 
 function viewMaster<Payload>({ metadata, data }: Secret, schema: z.ZodType<Payload>): Master<Payload> {
   const { name, namespace, uid, resourceVersion, annotations } = metadata;
-  const owner = intern(ownerOf(annotations?.[ANNOTATIONS.source]));
+  const [stamped, home] = [ownerOf(annotations?.[ANNOTATIONS.source]), annotations?.[ANNOTATIONS.sourceNamespace]];
+  const owner = stamped && home ? { ...stamped, namespace: home } : intern(stamped);
   return { name, namespace, uid, resourceVersion, owner, payload: parseJsonAs(schema, decodeData(data)[DATA_KEY]) };
 }

@@ -1,0 +1,13 @@
+import type { Construct } from 'constructs';
+import { IMAGE_PULL_SECRET } from '../operator/api/image-pull-secret.ts';
+import type { ImagePullSecretSpec } from './generated/specs.ts';
+import { KeyferryResource, type ResourceProps } from './resource.ts';
+
+export type ImagePullSecretProps = ResourceProps<ImagePullSecretSpec>;
+
+/** Keeps a pull Secret fresh in its own namespace, with that namespace's own identity or Secrets. */
+export class ImagePullSecret extends KeyferryResource<ImagePullSecretSpec> {
+  constructor(scope: Construct, id: string, props: ImagePullSecretProps) {
+    super(scope, id, IMAGE_PULL_SECRET, props);
+  }
+}
