@@ -5,13 +5,14 @@ import { REDIRECT_HOST } from '../support/issuers/faults.ts';
 import { follow, registryCredentialOf } from '../support/operator/registry-resources.ts';
 import { authsOf, keysOf, secretOf, secretPath } from '../support/operator/resources.ts';
 import { useWorld } from '../support/vitest/world.ts';
+import { FOR_TENANTS, imagePullSecretSuite } from './image-pull-secret.suite.ts';
 import { registrySourcesSuite } from './registry-sources.suite.ts';
 
 const HOUR = 3_600_000;
 const HUB_KEY = 'https://index.docker.io/v1/';
 const DELIVERED = { status: 'True', reason: 'Delivered' };
 
-const world = useWorld({ withIssuers: true, env: { KEYFERRY_TIMEOUT_SECONDS: '4' } });
+const world = useWorld({ withIssuers: true, install: FOR_TENANTS, env: { KEYFERRY_TIMEOUT_SECONDS: '4' } });
 
 const made = [];
 world.regcred = async (name, logins, spec) => {
@@ -244,3 +245,5 @@ describe('promise 8: a login fails alone', () => {
 describe('a copied login', () => {
   registrySourcesSuite(world);
 });
+
+imagePullSecretSuite(world);

@@ -1,1 +1,7 @@
-export const ALL_FEATURES = { harbor: true, nodeTrust: true, secretSync: true, serviceBinding: true };
+export const ALL_FEATURES = {
+  tenantCredentials: true,
+  harbor: true,
+  nodeTrust: true,
+  secretSync: true,
+  serviceBinding: true,
+};

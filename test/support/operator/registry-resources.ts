@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { pathOf } from '../cluster/api.ts';
-import { authsOf, readyOf, secretPath } from './resources.ts';
+import { accountOf, authsOf, readyOf, secretPath } from './resources.ts';
 
 /** A RegistryCredential whose Secret has its name, and which selects the namespaces that start with its name. */
 export const registryCredentialOf = (name, logins, spec = {}) => ({
@@ -9,6 +9,17 @@ export const registryCredentialOf = (name, logins, spec = {}) => ({
   metadata: { name },
   spec: { logins, secretName: name, namespaces: [name, `${name}-*`], ...spec },
 });
+
+/** An ImagePullSecret called `pull`, which acts as the account of `pullerOf`. */
+export const imagePullSecretOf = (namespace, logins, { name = 'pull', ...spec } = {}) => ({
+  apiVersion: 'keyferry.io/v1alpha1',
+  kind: 'ImagePullSecret',
+  metadata: { namespace, name },
+  spec: { serviceAccountName: 'puller', logins, ...spec },
+});
+
+export const pullerOf = (namespace) =>
+  accountOf(namespace, 'puller', { metadata: { labels: { 'keyferry.io/identity': 'allowed' } } });
 
 /** Shorthands for one resource that has logins, and its copy in its own namespace or in that of its name. */
 export function follow(api, resource) {

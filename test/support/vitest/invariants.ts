@@ -20,7 +20,7 @@ export function expectSoundStatus({ metadata, status }) {
   if (ready[0].status === 'True') expect(status.readyNamespaces, about).toBe(status.selectedNamespaces);
 }
 
-const SOURCES = ['AWSECRCredential', 'RegistryCredential', 'HarborServerConfiguration'];
+const SOURCES = ['AWSECRCredential', 'RegistryCredential', 'ImagePullSecret', 'HarborServerConfiguration'];
 
 /**
  * Promise 12: the green resources that have an expired copy, or fewer copies than they say. It judges by the copies
@@ -48,9 +48,11 @@ export async function findFalseGreens(api, resources, issuers) {
       issuers.some((issuer) => issuer.inspect?.(password)?.valid === false),
     );
 
-  return green.flatMap(({ kind, metadata: { name }, spec, status }) => {
-    const secretName = spec.secretName ?? `harbor-${name}`;
-    const all = bySource.get(`${kind}/${name}`) ?? [];
+  return green.flatMap(({ kind, metadata: { namespace, name }, spec, status }) => {
+    const secretName = spec.secretName ?? status.secretName ?? `harbor-${name}`;
+    const all = (bySource.get(`${kind}/${name}`) ?? []).filter(
+      ({ metadata }) => !namespace || metadata.namespace === namespace,
+    );
     const own = all.filter(({ metadata }) => metadata.name === secretName);
     return [
       ...(own.length < status.selectedNamespaces
