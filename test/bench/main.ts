@@ -12,12 +12,14 @@ import { benchResources } from './resources.ts';
 import { benchRewrite } from './rewrite.ts';
 import { benchSecretSync } from './secret-sync.ts';
 import { benchServiceBinding } from './service-binding.ts';
+import { benchTenants } from './tenants.ts';
 import { benchWatches } from './watches.ts';
 
 /** The audit log slows the API server, so only the suites that read it have it. */
 const SUITES = {
   ecr: { run: benchEcr },
   registries: { run: benchRegistries },
+  tenants: { run: benchTenants, withControllers: false },
   resources: { run: benchResources },
   flood: { run: benchFlood },
   fight: { run: benchFight, withAudit: true },

@@ -6,7 +6,7 @@ import { patiently } from './measure.ts';
 /** Runs `work` with keyferry installed, but not started, beside the AWS stand-in. */
 export async function withOperator(cluster, install, work) {
   const { api } = cluster;
-  const aws = await startAws();
+  const aws = await startAws({ cluster });
   const keyferry = await installKeyferry(cluster, { install, env: { AWS_ENDPOINT_URL: aws.url } });
   const view = inspect(api);
 
