@@ -19,7 +19,9 @@ export const pullCredentialStatus = z
       .describe('The resource that the Secret is delivered for.'),
     registries: z.array(z.string()).describe('The registries that it logs in to.'),
     current: z.boolean().describe('Whether the Secret holds the newest credential, unchanged.'),
-    expiresAt: timestamp.optional().describe('When the first of its credentials expires. Absent if none does, or if it is not current.'),
+    expiresAt: timestamp
+      .optional()
+      .describe('When the first of its credentials expires. Absent if none does, or if it is not current.'),
     serviceAccounts: z.array(z.string()).describe('The ServiceAccounts that list it.'),
   })
   .describe('What keyferry knows of the Secret. It never holds secret data.');

@@ -27,7 +27,11 @@ export function pullCredentials(state: DeliveryState | undefined): ListedResourc
         cell: ({ status: { source } }) => `${source.kind}/${source.name}`,
       },
       { name: 'Registries', description: 'Where it logs in.', cell: ({ status }) => abridge(status.registries) },
-      { name: 'Expires', description: 'When it stops working.', cell: ({ status }) => status.expiresAt ?? (status.current ? '<none>' : '<unknown>') },
+      {
+        name: 'Expires',
+        description: 'When it stops working.',
+        cell: ({ status }) => status.expiresAt ?? (status.current ? '<none>' : '<unknown>'),
+      },
       {
         name: 'Accounts',
         description: 'The ServiceAccounts that list it.',

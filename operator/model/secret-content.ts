@@ -63,13 +63,13 @@ export function pullSecretContent(logins: readonly Login[], missing: readonly st
 export function dataFor({ data, logins, missing }: SecretContent, existing: StringMap | undefined): StringMap {
   if (missing.length === 0 || !existing) return data;
   const { auths = {} } = parseJsonAs(dockerConfig, decodeData(existing)[CONFIG_KEY]) ?? {};
-  const isUnserved = (registry: string): boolean => !logins.some((login) => login.registry === registry);
+  const [absent, served] = [missing.map(registryKeyOf), logins.map(({ registry }) => registryKeyOf(registry))];
   const isKept = (registry: string): boolean =>
-    missing.includes(registry) || (missing.includes(UNKNOWN_REGISTRIES) && isUnserved(registry));
+    absent.includes(registry) || (absent.includes(UNKNOWN_REGISTRIES) && !served.includes(registry));
   const kept = Object.entries(auths).filter(([key]) => isKept(registryKeyOf(key)));
   const keptRegistries = new Set(kept.map(([key]) => registryKeyOf(key)));
   const merged = {
-    ...authsOf(logins.filter(({ registry }) => !keptRegistries.has(registry))),
+    ...authsOf(logins.filter(({ registry }) => !keptRegistries.has(registryKeyOf(registry)))),
     ...Object.fromEntries(kept),
   };
   // The same entries in another order are no reason to write.
@@ -84,7 +84,7 @@ export function registriesLostBy({ logins, missing }: SecretContent, existing: S
   // Whatever stands before the host may be a password.
   return Object.keys(auths)
     .map((key) => registryKeyOf(key.replace(/^.*@/, '')).slice(0, MAX_REGISTRY_LENGTH))
-    .filter((registry) => !missing.includes(registry))
+    .filter((registry) => !missing.map(registryKeyOf).includes(registry))
     .filter((registry) => !served.some((ours) => `${registry}/`.startsWith(ours.replace(/\/?$/, '/'))));
 }
 

@@ -26,12 +26,19 @@ export function identityCommandSuite(world) {
       const [{ kid }, claims] = [header, payload].map((part) => JSON.parse(Buffer.from(part, 'base64url').toString()));
       const key = createPublicKey({ key: jwks.keys.find((one) => one.kid === kid), format: 'jwk' });
       const signed = Buffer.from(`${header}.${payload}`);
-      expect(verify('sha256', signed, { key, dsaEncoding: 'ieee-p1363' }, Buffer.from(signature, 'base64url'))).toBe(true);
-      expect(claims).toMatchObject({ iss: issuer, sub: subjects.find(({ issuers }) => issuers.includes(used)).subject });
+      expect(verify('sha256', signed, { key, dsaEncoding: 'ieee-p1363' }, Buffer.from(signature, 'base64url'))).toBe(
+        true,
+      );
+      expect(claims).toMatchObject({
+        iss: issuer,
+        sub: subjects.find(({ issuers }) => issuers.includes(used)).subject,
+      });
     }
     expect(text).toEqual({
       code: 0,
-      stdout: expect.stringMatching(/^Issuer +https:.*\/\.well-known\/openid-configuration\n.*:keyferry-pull +google, /s),
+      stdout: expect.stringMatching(
+        /^Issuer +https:.*\/\.well-known\/openid-configuration\n.*:keyferry-pull +google, /s,
+      ),
       stderr: expect.stringMatching(/^Warning: .* cannot reach the issuer https:\/\/kubernetes\.default\.svc\. .*\n$/),
     });
   });

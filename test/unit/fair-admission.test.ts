@@ -15,7 +15,7 @@ describe('upstream checks', () => {
       return path.includes('slow') ? new Promise(() => {}) : Promise.resolve({ status: 404, headers: {}, text: '' });
     };
     const checks = new UpstreamChecks(
-      { transportTo: () => ({ url: new URL('https://cache.example.com'), send }) },
+      { transportTo: () => ({ url: new URL('https://cache.example.com'), send }), realmTransportOf: () => undefined },
       10_000,
     );
     const has = (namespace, name, waitMs = 60_000) => {

@@ -205,7 +205,10 @@ test('a pull check is answered or refused as invalid, and only the image that th
   const send = async ({ path }) => ({ status: path === '/v2/a/manifests/1' ? 200 : 404, headers, text: '' });
   const checks = pullChecks({
     runtime: { callOptions: { timeoutMs: HANG_MS } },
-    registries: { transportTo: (host) => (host === 'h.io' ? { url: new URL('https://h.io'), send } : undefined) },
+    registries: {
+      transportTo: (host) => (host === 'h.io' ? { url: new URL('https://h.io'), send } : undefined),
+      realmTransportOf: () => undefined,
+    },
   });
   const specs = fc.record(
     {
