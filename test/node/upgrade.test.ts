@@ -8,7 +8,6 @@ import { codeBlocks } from '../support/docs.ts';
 import { synthesizeForNode } from '../support/node/deploy.ts';
 import { useNodeWorld } from '../support/node/world.ts';
 import { bindingPath, deploymentPath, projectedIn, serviceSecretOf } from '../support/operator/binding-resources.ts';
-import { ALL_FEATURES } from '../support/operator/everything.ts';
 import { inspectHarbor, projectOf } from '../support/operator/harbor-resources.ts';
 import { accountPath, readyOf, secretPath } from '../support/operator/resources.ts';
 import { run } from '../support/process/run.ts';
@@ -25,6 +24,8 @@ import {
 const [KEPT, DAMAGED] = ['upgrade-kept', 'upgrade-damaged'];
 const LEASE = `/apis/coordination.k8s.io/v1/namespaces/${OPERATOR_NAMESPACE}/leases/keyferry`;
 const WIDGETS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com';
+/** All that it has. It refuses the switch of any later feature. */
+const FIRST_RELEASE_FEATURES = { harbor: true, nodeTrust: true, secretSync: true, serviceBinding: true };
 
 async function synthesizeFirstRelease(scratch, config) {
   const { dir, error } = inject('firstRelease');
@@ -37,7 +38,7 @@ async function synthesizeFirstRelease(scratch, config) {
 const world = useNodeWorld('upgrade', {
   install: ({ certsDir }) => ({
     namespace: OPERATOR_NAMESPACE,
-    features: ALL_FEATURES,
+    features: FIRST_RELEASE_FEATURES,
     clusterId: 'test',
     certsDir,
     workloadKinds: ['widgets.example.com'],
