@@ -23,23 +23,21 @@ export function argoSecretsNamed(name: string, registry = ''): ArgoSecret[] {
 }
 
 /**
- * Argo CD matches `repo-creds` by plain prefix, so without the slash a longer host would get the login too.
- * A `repository` serves the bare address. With `enableOCI`, it too would match a chart's dependencies by prefix, in both
- * directions. A Helm source needs no such key: Argo CD takes a URL with no scheme for OCI.
+ * Argo CD matches `repo-creds` by plain prefix, so a bare host needs a slash, or a longer host would get the login too.
+ * A `repository` then serves the bare address. With `enableOCI` or the type `oci`, it too would match a chart's dependencies
+ * by prefix, in both directions. A Helm source needs neither: Argo CD takes a URL with no scheme for OCI.
  */
 function formsFor(name: string, registry: string): ArgoSecret[] {
   const form = (suffix: string, secretType: string, fieldsFor: (url: string) => StringMap): ArgoSecret => ({
     name: name + suffix,
     contentFor: (login) => argoContent(secretType, login, fieldsFor(login.registry)),
   });
+  const hasPath = registry.includes('/');
+  const end = hasPath ? '' : '/';
   return [
-    form('', 'repo-creds', (url) => ({ type: 'helm', url: `${url}/`, enableOCI: 'true' })),
-    form('-root', 'repository', (url) => ({ type: 'helm', url, name: url })),
-    form('-oci', 'repo-creds', (url) => ({ type: 'oci', url: `oci://${url}/` })),
-    // An oci:// source names a repository, which a bare host is not.
-    ...(registry.includes('/')
-      ? [form('-oci-root', 'repository', (url) => ({ type: 'oci', url: `oci://${url}` }))]
-      : []),
+    form('', 'repo-creds', (url) => ({ type: 'helm', url: url + end, enableOCI: 'true' })),
+    ...(hasPath ? [] : [form('-root', 'repository', (url) => ({ type: 'helm', url, name: url }))]),
+    form('-oci', 'repo-creds', (url) => ({ type: 'oci', url: `oci://${url}${end}` })),
   ];
 }
 
