@@ -10,6 +10,8 @@ const DOCKER_HUB_KEY = 'https://index.docker.io/v1/';
 /** `docker login` keeps the account's OAuth tokens under these. They are no logins, and must go nowhere. */
 const DOCKER_ACCOUNT_KEYS = [`${DOCKER_HUB}/access-token`, `${DOCKER_HUB}/refresh-token`];
 const MAX_KEY_LENGTH = 255;
+/** A Google key file, the longest password in common use, has under 3 KiB. */
+const MAX_LOGIN_KIB = 16;
 /** A host, with at most one `*` in each label, and perhaps a port and a path. */
 const KEY = /^([-\w]*(\*[-\w]*)?(\.[-\w]*(\*[-\w]*)?)*|\[[0-9a-f:]+\])(:\d{1,5})?(\/[-\w.]+)*$/;
 
@@ -47,7 +49,7 @@ export function parseDockerConfig(json: string, isLegacy: boolean): DockerConfig
   const { auths = {}, credsstore, credhelpers } = parseJsonAs(config, clean) ?? {};
   const all = parseJsonAs(entries, clean);
   if (!all) return undefined;
-  const hasHelpers = Boolean(credsstore ?? credhelpers);
+  const hasHelpers = Boolean(credsstore || credhelpers);
   return {
     hasHelpers,
     // Some versions of kubectl wrote the legacy type with the newer wrapper.
@@ -60,6 +62,7 @@ export function parseDockerConfig(json: string, isLegacy: boolean): DockerConfig
 /** Undefined if kubelet would hand this login on as it is. */
 export function flawOfLogin({ username, password }: BasicAuth): string | undefined {
   if (!username || !password) return `has no ${username ? 'password' : 'user name'}`;
+  if (username.length + password.length > MAX_LOGIN_KIB * 1024) return `has a login of more than ${MAX_LOGIN_KIB} KiB`;
   if (/[:\p{Cc}]/u.test(username)) return 'has a ":" or a control character in its user name';
   return `${username}${password}`.includes('\uFFFD') ? 'is not UTF-8' : undefined;
 }

@@ -23,6 +23,11 @@ describe('a source Secret works', () => {
       'with a BOM and CRLF',
       { '.dockerconfigjson': `\uFEFF${JSON.stringify({ auths: hub }, null, 2).replaceAll('\n', '\r\n')}\r\n` },
     ],
+    ['with two keys for one registry', config({ 'docker.io': ME, ...hub })],
+    [
+      'with a login added beside the entry that a credsStore keeps',
+      config({ 'https://index.docker.io/v1/': {}, 'docker.io': ME }, { credsStore: 'desktop' }),
+    ],
     ['encoded by echo', config({ 'docker.io': { auth: `${btoa('me:pw\n')}\n` } })],
     ['encoded without padding', config({ 'docker.io': { auth: btoa('me:pw').replace('=', '') } })],
     [
@@ -102,6 +107,18 @@ test.each([
   ['plain keys and no registries', { username: 'me', password: 'SECRET' }, /needs registries/],
   ['an empty password', { username: 'me', password: '\n' }, /has no password/, ['a.io']],
   ['a colon in the user name', { username: 'm:e', password: 'SECRET' }, /":"/, ['a.io']],
+  ['a huge password', { username: 'me', password: 'SECRET'.repeat(3000) }, /more than 16 KiB/, ['a.io']],
+  [
+    'a spoilt login for a path, beside one for the whole host',
+    config({ 'a.io': ME, 'a.io/team': { auth: 'SECRET!' } }),
+    /a.io\/team has an auth that is not/,
+    ['a.io/team'],
+  ],
+  [
+    'many empty entries',
+    config(Object.fromEntries(Array.from({ length: 200 }, (_, n) => [`${n}.io`, {}]))),
+    /9.io has no user name; and 190 more$/,
+  ],
   ['no login for a named registry', config({ 'a.io': ME }), /no login for b.io/, ['a.io', 'b.io']],
   [
     'too many logins',

@@ -6,6 +6,7 @@ import type { CopiedLogins, Issuer, SecretName, SecretText } from './issuer.ts';
 import { readSource, sourceInvalid } from './sources.ts';
 
 const MAX_ENTRIES = 256;
+const MAX_FLAWS_NAMED = 10;
 const CONFIG_KEYS = ['.dockerconfigjson', '.dockercfg', 'config.json'];
 
 export interface CopyConfig {
@@ -39,10 +40,11 @@ export function loginsIn(text: SecretText, config: CopyConfig): CopiedLogins {
     if (found.length === 0) throw refuse(`it has no login for ${registry}${helperNote(parsed.hasHelpers)}`);
     return found;
   });
-  const wanted = config.registries.length > 0 ? chosen : parsed.entries;
+  const wanted = onePerRegistry(config.registries.length > 0 ? chosen : parsed.entries);
   const entries = wanted.flatMap((entry) => (entry.is === 'login' ? { registry: entry.registry, ...entry.login } : []));
   const flawed = wanted.filter((entry) => entry.is !== 'login');
-  const flaws = flawed.map(({ registry, flaw }) => `the entry for ${registry} ${flaw}`).join('; ');
+  const named = flawed.slice(0, MAX_FLAWS_NAMED).map(({ registry, flaw }) => `the entry for ${registry} ${flaw}`);
+  const flaws = named.join('; ') + (flawed.length > named.length ? `; and ${flawed.length - named.length} more` : '');
 
   // A file that `docker login` wrote may well list registries for which it holds nothing.
   const mayPassOver = config.registries.length === 0 && flawed.every(({ is }) => is === 'unusable');
@@ -67,12 +69,21 @@ function fromPlainKeys({ username, password }: SecretText, { secretRef: ref, reg
   return { entries: registries.map((registry) => ({ registry, ...login })) };
 }
 
-/** The entry that kubelet would use for the whole of this registry, and those for paths within it. */
+/** Several keys can name one registry, as `docker.io` and `https://index.docker.io/v1/` do. A login goes first. */
+function onePerRegistry(entries: readonly ConfigEntry[]): ConfigEntry[] {
+  return [...Map.groupBy(entries, ({ registry }) => registry).values()].flatMap(
+    (rivals) => rivals.find(({ is }) => is === 'login') ?? rivals.slice(0, 1),
+  );
+}
+
+/**
+ * The entry that is meant for the whole of this registry, and those for paths within it.
+ * A wider login never stands in for a spoilt one, since it may have more rights.
+ */
 function entriesFor(registry: string, entries: readonly ConfigEntry[]): ConfigEntry[] {
   const [host = '', ...segments] = registry.split('/');
   const sameHost = entries.filter((entry) => canonicalHost(entry.registry) === canonicalHost(host));
-  const covering = [...loginsFor({ host, path: segments.join('/') }, entries), ...sameHost];
-  const whole = covering.find(({ is }) => is === 'login') ?? covering[0];
+  const [whole] = onePerRegistry([...loginsFor({ host, path: segments.join('/') }, entries), ...sameHost]);
   const within = entries.filter((entry) => entry.registry.startsWith(`${registry}/`));
   return whole ? [{ ...whole, registry }, ...within] : within;
 }
