@@ -1,10 +1,19 @@
 import * as z from 'zod';
 import type { RegistryLogin } from '../../api/logins.ts';
 import { hostOf } from '../../api/registry-hosts.ts';
-import { askIssuer, claimsOf, expiryOf, invalidAnswer, oauthAnswer, TOKEN_EXCHANGE, tokenType } from './calls.ts';
+import {
+  askIssuer,
+  claimsOf,
+  expiryOf,
+  ifUsable,
+  invalidAnswer,
+  oauthAnswer,
+  TOKEN_EXCHANGE,
+  tokenType,
+} from './calls.ts';
 import { federatedIssuer } from './federated.ts';
 
-const accessToken = oauthAnswer.extend({ username: z.string().optional() });
+const accessToken = oauthAnswer.extend({ username: ifUsable(z.string()) });
 
 /** JFrog Artifactory. One token from the platform is good for all of its registries. */
 export const artifactory = federatedIssuer<NonNullable<RegistryLogin['artifactory']>>({

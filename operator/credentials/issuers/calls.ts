@@ -16,15 +16,18 @@ export const tokenType = (name: string): string => `urn:ietf:params:oauth:token-
 export const issuedToken = z.string().regex(/^[!-~]{1,16384}$/);
 export const oauthAnswer = z.object({ access_token: issuedToken, expires_in: z.coerce.number().optional() });
 
-const detail = z.object({ code: z.unknown().optional(), message: z.string() });
+/** Services write null, or a type of their own, in fields that we can do without. That must not cost us the others. */
+export const ifUsable = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> => schema.optional().catch(undefined);
+
+const detail = z.object({ message: z.string() });
 /** OAuth's form, Google's, a registry's and Quay's. */
 const refusalBody = z.object({
-  error: z.union([z.string(), detail]).optional(),
-  error_description: z.string().optional(),
-  errors: z.array(detail).optional(),
-  message: z.string().optional(),
+  error: ifUsable(z.union([z.string(), detail])),
+  error_description: ifUsable(z.string()),
+  errors: ifUsable(z.array(detail)),
+  message: ifUsable(z.string()),
 });
-const jwtClaims = z.object({ exp: z.number().optional(), sub: z.string().optional() });
+const jwtClaims = z.object({ exp: ifUsable(z.number()), sub: ifUsable(z.string()) });
 
 export interface IssuerRequest<Answer> {
   /** For errors: `failed to <action>: …`. */
@@ -59,7 +62,7 @@ export function expiryOf(action: string, token: string, stated?: { askedAt: numb
 }
 
 /** Unverified, and empty for a token that is no JWT. */
-export function claimsOf(token: string): z.output<typeof jwtClaims> {
+export function claimsOf(token: string): Partial<z.output<typeof jwtClaims>> {
   return parseJsonAs(jwtClaims, Buffer.from(token.split('.')[1] ?? '', 'base64url').toString()) ?? {};
 }
 
