@@ -172,33 +172,39 @@ describe('promise 8: a login fails alone', () => {
   test('a bad answer gives a clear reason, and the last good login stays', async () => {
     const { google, azure, quay, artifactory, tokenExchange, proxy } = world.standIns;
     const standIns = [google, azure, quay, artifactory, tokenExchange];
-    const bad = await world.regcred(
-      'bad',
-      standIns.map(({ login }) => login),
-    );
-    await bad.until(DELIVERED);
-    const good = await bad.auths();
+    const outcomes = {
+      html: ['InvalidAnswer', /holds no token .*web page/],
+      redirect: ['InvalidAnswer', /a redirect \(HTTP 307\)/],
+      malformed: ['InvalidAnswer', /holds no token/],
+      'no-expiry': ['InvalidAnswer', /does not say when the token expires/],
+      huge: ['IssuerUnreachable', /larger than/],
+      unavailable: ['IssuerUnreachable', /HTTP 503/],
+      echo: ['IssuerRefused', /HTTP 400: invalid_request: \[redacted\]/],
+      trickle: ['IssuerUnreachable', /no answer within 4 s/],
+    };
+    // Each issuer reads its own expiry and names its own secrets. The other faults meet code that all share.
+    const own = ['no-expiry', 'echo'];
+    const shared = [['html', 'redirect'], ['malformed'], ['huge'], ['unavailable'], ['trickle']];
 
-    for (const [fault, reason, message] of [
-      ['html', 'InvalidAnswer', /holds no token .*web page/],
-      ['redirect', 'InvalidAnswer', /a redirect \(HTTP 307\)/],
-      ['malformed', 'InvalidAnswer', /holds no token/],
-      ['no-expiry', 'InvalidAnswer', /does not say when the token expires/],
-      ['huge', 'IssuerUnreachable', /larger than/],
-      ['unavailable', 'IssuerUnreachable', /HTTP 503/],
-      ['echo', 'IssuerRefused', /HTTP 400: invalid_request: \[redacted\]/],
-      ['trickle', 'IssuerUnreachable', /no answer within 4 s/],
-    ]) {
-      world.standIns.recover();
-      for (const standIn of standIns) standIn.misbehave(fault);
-      await bad.renew();
-      await bad.until({
-        status: 'False',
-        reason,
-        logins: standIns.map(() => ({ ready: false, message: expect.stringMatching(message) })),
-      });
-      expect(await bad.auths(), fault).toEqual(good);
-    }
+    await Promise.all(
+      standIns.map(async (standIn, index) => {
+        const bad = await world.regcred(`bad${index}`, [standIn.login]);
+        await bad.until(DELIVERED);
+        const good = await bad.auths();
+        for (const fault of [...own, ...shared[index]]) {
+          const [reason, message] = outcomes[fault];
+          standIn.recover();
+          standIn.misbehave(fault);
+          await bad.renew();
+          await bad.until({
+            status: 'False',
+            reason,
+            logins: [{ ready: false, message: expect.stringMatching(message) }],
+          });
+          expect(await bad.auths(), fault).toEqual(good);
+        }
+      }),
+    );
     expect(proxy.tunnels.join()).not.toContain(REDIRECT_HOST);
   });
 
