@@ -25,7 +25,7 @@ const tokenAnswer = z.object({ token: z.string().optional(), access_token: z.str
 
 export type Lookup =
   /** `platforms` is undefined for a single manifest, which does not name its own, and where they were not asked for. */
-  | { readonly is: 'found'; readonly platforms: readonly string[] | undefined; readonly isAnonymous?: true }
+  | { readonly is: 'found'; readonly platforms: readonly string[] | undefined }
   | { readonly is: 'missing' }
   | { readonly is: 'refused'; readonly status: number }
   /** It has the image, and a policy forbids the pull: in Harbor, one on vulnerabilities or signatures. */
@@ -59,7 +59,7 @@ export async function lookUpImage(
   const head = await session.request('HEAD');
   if (![200, 405, 501].includes(head.status)) return judge(head);
   if (hasType(head, platformCache ? IMAGE_TYPES : [...IMAGE_TYPES, ...INDEX_TYPES]))
-    return { is: 'found', platforms: undefined, ...(account && session.isAnonymous && { isAnonymous: true }) };
+    return { is: 'found', platforms: undefined };
   const knownKey = platformKeyOf(image, head);
   const known = knownKey && platformCache?.get(knownKey);
   if (known) return { is: 'found', platforms: known };
@@ -85,20 +85,16 @@ class ManifestSession {
     this.#options = options;
   }
 
-  get isAnonymous(): boolean {
-    return this.#authorization === undefined;
-  }
-
   /** Answers a challenge once. Returns the token service's own answer if that turns the login down. */
   async request(method: 'HEAD' | 'GET'): Promise<HttpResponse> {
     const image = this.#image;
     const path = `/v2/${image.path}/manifests/${image.digest ?? image.tag ?? 'latest'}`;
     const first = await this.#send(method, path);
-    if (first.status !== 401 || !this.isAnonymous) return first;
+    if (first.status !== 401 || this.#authorization) return first;
 
     this.#authorization = this.#account && basicAuthorization(this.#account);
     const tokenUrl = tokenUrlOf(first.headers['www-authenticate'] ?? '', image);
-    if (tokenUrl === undefined) return this.isAnonymous ? first : this.#send(method, path);
+    if (tokenUrl === undefined) return this.#authorization ? this.#send(method, path) : first;
     return (await this.#logIn(tokenUrl)) ?? this.#send(method, path);
   }
 

@@ -97,6 +97,38 @@ export function registrySourcesSuite(world) {
     expect(await verified.password(HUB_KEY)).toBe(next.password);
   });
 
+  test('a public image verifies nothing, though the registry asks for a token', async () => {
+    const { ghcr } = world.standIns;
+    await store(ghcr.secret());
+    const open = await world.regcred('open', [{ ...ghcr.login, verify: `${ghcr.host}/public/app:1` }]);
+    await open.until({
+      ...DELIVERED,
+      warnings: [{ reason: 'NotVerified', message: expect.stringContaining('choose a private image') }],
+    });
+
+    await open.edit({ logins: [{ ...ghcr.login, verify: ghcr.image }] });
+
+    await open.until({ ...DELIVERED, logins: [{ message: `It can pull ${ghcr.image}` }] });
+    expect((await open.status()).warnings).toBeUndefined();
+  });
+
+  test('a login that would overfill the Secret fails alone', async () => {
+    const { quay } = world.standIns;
+    await store(secretOf('default', 'bulky', { username: 'me', password: 'x'.repeat(16_000) }));
+    const registries = Array.from({ length: 64 }, (_, index) => `host-${index}.example.com`);
+
+    const bulky = await world.regcred('bulky', [
+      { registries, secretRef: { namespace: 'default', name: 'bulky' } },
+      quay.login,
+    ]);
+
+    await bulky.until({
+      reason: 'SecretTooLarge',
+      logins: [{ ready: false, message: expect.stringContaining('larger than 1024 KiB') }, { ready: true }],
+    });
+    await expect.poll(() => bulky.password(quay.host)).toBeDefined();
+  });
+
   test('a mixed Secret is adopted whole, once every login in it is served', async () => {
     const { hub, ghcr, quay } = world.standIns;
     await world.addNamespaces('mixed');
@@ -161,10 +193,9 @@ export function registrySourcesSuite(world) {
     const formsOf = (url, user) => [`helm ${url} ${user}`, `helm ${url}/ ${user}`, `oci oci://${url}/ ${user}`];
 
     await charts.until(DELIVERED);
-    const copied = ['docker.io', 'registry-1.docker.io', 'ghcr.io/acme'].flatMap((url) => formsOf(url, 'acme'));
-    expect(await argo()).toEqual(
-      [...copied, 'oci oci://ghcr.io/acme acme', ...formsOf(quay.host, 'acme+pull')].toSorted(),
-    );
+    const copied = ['docker.io', 'registry-1.docker.io'].flatMap((url) => formsOf(url, 'acme'));
+    const withPath = ['helm ghcr.io/acme acme', 'oci oci://ghcr.io/acme acme'];
+    expect(await argo()).toEqual([...copied, ...withPath, ...formsOf(quay.host, 'acme+pull')].toSorted());
 
     await charts.edit({ logins: [quay.login] });
     await expect.poll(argo).toEqual(formsOf(quay.host, 'acme+pull'));

@@ -40,6 +40,8 @@ export function loginStatusOf(login: LoginSpec, { tokens, error, now }: LoginFac
 }
 
 export function warningsOf({ warning, check }: Token): StatusWarning[] {
-  const unproven = check?.result === 'unproven' && `${check.image} does not show that the login works: ${check.cause}`;
+  // A check that passed has a cause if it would have passed with no login.
+  const isUnproven = check?.cause !== undefined && check.result !== 'refused';
+  const unproven = isUnproven && `${check.image} does not show that the login works: ${check.cause}`;
   return [...(warning ? [warning] : []), ...(unproven ? [{ reason: 'NotVerified', message: unproven }] : [])];
 }

@@ -23,7 +23,7 @@ export function registryOperations(service, { hosts, realm, serviceName, find })
     throw listedRefusal(401, 'UNAUTHORIZED', 'incorrect username or password', { outcome });
   }
 
-  /** Anybody gets a token, but without a login it allows nothing. No token outlives its login. */
+  /** Anybody gets a token, but without a login it allows only `public/`. No token outlives its login. */
   async function issueToken(request, scopes) {
     const login = request.basic && (await authenticate(request));
     const token = service.secret();
@@ -56,6 +56,7 @@ export function registryOperations(service, { hosts, realm, serviceName, find })
         const repository = REPOSITORY_PATH.exec(path)?.[1];
         const isLive = token?.expiresAt > service.now();
         call.subject = token?.subject;
+        if (isLive && repository?.startsWith('public/')) return;
         if (isLive && (repository ? token.repositories.includes(repository) : !token.isAnonymous)) return;
 
         const challenge = [
