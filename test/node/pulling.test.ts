@@ -8,9 +8,15 @@ import { useNodeWorld } from '../support/node/world.ts';
 import { accountOf, CREDENTIALS, namespaceOf } from '../support/operator/resources.ts';
 import { waitFor } from '../support/wait.ts';
 import { registriesSuite } from './registries.suite.ts';
+import { tenantsSuite } from './tenants.suite.ts';
 
 const TOKEN_LIFE = 24_000;
-const world = useNodeWorld('shop', { tokenLife: TOKEN_LIFE, withIssuers: true, synth: runCdk8sSynth });
+const world = useNodeWorld('shop', {
+  install: { features: { tenantCredentials: true } },
+  tokenLife: TOKEN_LIFE,
+  withIssuers: true,
+  synth: runCdk8sSynth,
+});
 const pull = () => world.node.runPod(world.image, { namespace: 'shop' });
 
 async function outliveDeliveredToken() {
@@ -72,6 +78,10 @@ test('with namespace, ServiceAccount and Deployment in one apply, the first pod 
 
 describe('RegistryCredential', () => {
   registriesSuite(world, TOKEN_LIFE);
+});
+
+describe('ImagePullSecret', () => {
+  tenantsSuite(world);
 });
 
 test('promise 4: a new pod pulls after the token has expired', async () => {

@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 
 /** A raw JSON client. It shares nothing with the operator's, so that a fault there cannot hide itself. */
-export function createApi(url, tls) {
+export function createApi(url, tls, commonHeaders = {}) {
   let session;
 
   function connection() {
@@ -18,7 +18,14 @@ export function createApi(url, tls) {
   /** Returns any status without throwing. The body is parsed if it is JSON. */
   async function request(method, path, body, headers = {}) {
     const stream = connection().request(
-      { ':method': method, ':path': path, accept: 'application/json', 'content-type': 'application/json', ...headers },
+      {
+        ':method': method,
+        ':path': path,
+        accept: 'application/json',
+        'content-type': 'application/json',
+        ...commonHeaders,
+        ...headers,
+      },
       { endStream: body === undefined },
     );
     if (body !== undefined) stream.end(typeof body === 'string' ? body : JSON.stringify(body));
@@ -49,7 +56,7 @@ export function createApi(url, tls) {
 
     async function open() {
       const query = `${path.includes('?') ? '&' : '?'}watch=true&resourceVersion=${resourceVersion}`;
-      stream = connection().request({ ':path': path + query, accept });
+      stream = connection().request({ ':path': path + query, accept, ...commonHeaders });
       const [head] = await once(stream, 'response');
       if (head[':status'] !== 200) throw new Error(`the watch of ${path} answered ${head[':status']}`);
       const lines = createInterface({ input: stream }).on('line', (line) => {

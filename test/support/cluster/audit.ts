@@ -12,6 +12,7 @@ export const AUDIT_POLICY = {
   omitStages: ['RequestReceived'],
   rules: [
     { level: 'Metadata', verbs: WRITE_VERBS },
+    { level: 'Metadata', resources: [{ group: 'keyferry.io', resources: ['imagepullsecrets'] }] },
     {
       level: 'Metadata',
       users: ['keyferry', 'keyferry-node-trust'].map((name) => `system:serviceaccount:keyferry-system:${name}`),
@@ -19,23 +20,29 @@ export const AUDIT_POLICY = {
   ],
 };
 
-function readEvents(auditLog, username) {
+function readEvents(auditLog, text) {
   // What follows the last newline is still being written.
   const lines = readFileSync(auditLog, 'utf8').split('\n').slice(0, -1);
-  return lines.filter((line) => line.includes(username)).map((line) => JSON.parse(line));
+  return lines.filter((line) => line.includes(text)).map((line) => JSON.parse(line));
 }
 
-/** Notes each kind of request that keyferry's accounts were allowed, as `account verb group/resource[/subresource]`. */
+/**
+ * Notes each kind of request that keyferry's accounts were allowed, as `account verb group/resource[/subresource]`, and
+ * once more with ` elsewhere` if it was outside their namespace. What the role `edit` allowed anyone is noted under `edit`.
+ */
 export function recordUsage(auditLog) {
   if (!USAGE_DIR || !existsSync(auditLog)) return;
-  const allowed = readEvents(auditLog, 'keyferry-system:').filter(
-    ({ objectRef, responseStatus }) => objectRef && responseStatus?.code !== 403,
-  );
-  const uses = allowed.map(
-    ({ user, verb, objectRef: { apiGroup = '', resource, subresource } }) =>
-      `${user.username.split(':').at(-1)} ${verb} ${apiGroup}/${resource}${subresource ? `/${subresource}` : ''}`,
-  );
-  writeInto(USAGE_DIR, `${randomUUID()}.json`, [...new Set(uses)]);
+  const allowed = (text) =>
+    readEvents(auditLog, text).filter(({ objectRef, responseStatus }) => objectRef && responseStatus?.code !== 403);
+  const rightOf = ({ verb, objectRef: { apiGroup = '', resource, subresource } }) =>
+    `${verb} ${apiGroup}/${resource}${subresource ? `/${subresource}` : ''}`;
+  const ours = allowed('keyferry-system:').flatMap((event) => {
+    const [namespace, account] = event.user.username.split(':').slice(-2);
+    const use = `${account} ${rightOf(event)}`;
+    return event.objectRef.namespace === namespace ? [use] : [use, `${use} elsewhere`];
+  });
+  const tenants = allowed(String.raw`of ClusterRole \"edit\"`).map((event) => `edit ${rightOf(event)}`);
+  writeInto(USAGE_DIR, `${randomUUID()}.json`, [...new Set([...ours, ...tenants])]);
 }
 
 /** Every write request that a user has made, oldest first, including those refused and those that changed nothing. */

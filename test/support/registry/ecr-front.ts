@@ -9,6 +9,7 @@ const REFUSALS = {
     code: 'DENIED',
     message: 'Your authorization token has expired. Reauthenticate and try again.',
   },
+  forbidden: { status: 403, code: 'DENIED', message: 'User is not authorized to perform: ecr:BatchGetImage' },
   'other-region': { status: 400, code: 'DENIED', message: 'Your Authorization Token is invalid.' },
 };
 
@@ -24,12 +25,14 @@ export async function startEcrFront({
   port = 0,
 }) {
   const requests = [];
+  const readers = new Map();
 
   function serve(request, response) {
     const host = hosts.find((name) => name === request.headers.host?.split(':')[0]) ?? hosts[0];
     const credentials = basicCredentials(request);
     const token = credentials?.username === 'AWS' ? aws.inspect(credentials.password) : undefined;
-    const outcome = credentials ? judge(token, regionOfHost(host)) : 'missing';
+    const repository = /^\/v2\/(.+)\/(?:manifests|blobs|tags)\//.exec(request.url)?.[1];
+    const outcome = credentials ? judge(token, regionOfHost(host), readers.get(repository)) : 'missing';
     requests.push({ method: request.method, host, path: request.url, principal: token?.principal, outcome });
 
     if (outcome === 'ok') return passThrough(registry, request, response);
@@ -44,13 +47,16 @@ export async function startEcrFront({
     host: hosts[0],
     /** Where it really listens, as `address:port`. */
     endpoint: `${address}:${front.port}`,
-    /** Every request so far. `outcome` is ok, missing, unknown, expired or other-region. */
+    /** Every request so far. `outcome` is ok, missing, unknown, expired, other-region or forbidden. */
     requests,
+    /** From now on, only these principals may use the repository. */
+    restrict: (repository, principals) => void readers.set(repository, principals),
   };
 }
 
-function judge(token, region) {
+function judge(token, region, readers) {
   if (!token) return 'unknown';
   if (token.region !== region) return 'other-region';
-  return token.valid ? 'ok' : 'expired';
+  if (!token.valid) return 'expired';
+  return !readers || readers.includes(token.principal) ? 'ok' : 'forbidden';
 }
