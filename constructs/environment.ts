@@ -36,6 +36,7 @@ export function settingsVariables(settings: InstallSettings): Partial<Record<key
       KEYFERRY_REWRITE_EXCLUDE_NAMESPACES: settings.rewriteExcludeNamespaces.join(),
     }),
     ...(settings.eksNamespaces.length > 0 && { KEYFERRY_EKS_NAMESPACES: settings.eksNamespaces.join() }),
+    ...(settings.secretSyncHosts && { KEYFERRY_SECRET_SYNC_HOSTS: JSON.stringify(settings.secretSyncHosts) }),
     ...(settings.tenantRegistries.length > 0 && {
       KEYFERRY_TENANT_REGISTRIES: JSON.stringify(settings.tenantRegistries),
     }),

@@ -5,6 +5,7 @@ import { alongsideOtherMistakes, labelKey, labels, namespaceName, objectName } f
 import { tenantRegistries } from '../operator/api/image-pull-secret.ts';
 import { namespaceLimits } from '../operator/api/limits.ts';
 import { DEFAULT_NAMESPACE } from '../operator/api/names.ts';
+import { secretSyncHosts } from '../operator/api/secret-sync-hosts.ts';
 import { DEFAULT_HEALTH_PORT, DEFAULT_PORT, logLevel, rewriteNamespaces } from '../operator/api/settings.ts';
 import { trustedCAs } from './trusted-cas.ts';
 
@@ -133,6 +134,9 @@ const fields = {
     .array(namespaceName)
     .default([])
     .describe("For secretSync: the namespaces whose Argo CD cluster Secrets may use the operator's AWS identity."),
+  secretSyncHosts: secretSyncHosts
+    .optional()
+    .describe('For secretSync: where it may connect, as globs of host[:port]. [] allows none. By default, any.'),
   workloadKinds: z
     .array(objectName.regex(/\..*\./, 'must be <plural>.<group>, such as rollouts.argoproj.io'))
     .default([])

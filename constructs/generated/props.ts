@@ -278,6 +278,11 @@ export interface KeyferryProps {
    */
   readonly eksNamespaces?: readonly string[];
   /**
+   * For secretSync: where it may connect, as globs of host[:port]. [] allows none.
+   * @default - any
+   */
+  readonly secretSyncHosts?: readonly string[];
+  /**
    * For serviceBinding: custom kinds, as \<plural>.\<group>, that may be bound and that the webhook sees.
    * @default []
    */

@@ -5,6 +5,7 @@ import { tenantRegistries } from './image-pull-secret.ts';
 import { namespaceLimits } from './limits.ts';
 import { DEFAULT_NAMESPACE } from './names.ts';
 import { CERTS_MOUNT } from './node-trust.ts';
+import { secretSyncHosts } from './secret-sync-hosts.ts';
 
 export const logLevel = z.enum(['debug', 'info', 'warn', 'error']);
 export const rewriteNamespaces = z.enum(['All', 'OptIn']).default('All');
@@ -31,6 +32,7 @@ export const operatorEnvironment = z
     KEYFERRY_REWRITE_NAMESPACES: rewriteNamespaces,
     KEYFERRY_REWRITE_EXCLUDE_NAMESPACES: commaList.prefault(''),
     KEYFERRY_EKS_NAMESPACES: commaList.prefault(''),
+    KEYFERRY_SECRET_SYNC_HOSTS: json.pipe(secretSyncHosts).optional(),
     KEYFERRY_TENANT_REGISTRIES: json.pipe(tenantRegistries).prefault('[]'),
     /** PEM certificates, for calls to issuers and registries. */
     KEYFERRY_TRUSTED_CAS: z.string().optional(),

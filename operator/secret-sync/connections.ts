@@ -50,6 +50,8 @@ export interface LeafConnectionsParts {
   readonly ownAwsCredentials: () => AwsCredentialSource;
   /** Where an Argo CD cluster Secret may use the operator's AWS identity. */
   readonly eksNamespaces: readonly string[];
+  /** Throws for a server that may not be dialled. */
+  readonly assertAllowed: (server: string) => void;
   readonly onChange: (user: string) => void;
 }
 
@@ -96,7 +98,7 @@ export class LeafConnections {
     return summary instanceof OperatorError ? undefined : summary?.serverId;
   }
 
-  /** Throws if the Secret is missing or of no use. */
+  /** Throws if the Secret is missing or of no use, or its server is not allowed. */
   async to(at: AccessSecret): Promise<LeafConnection> {
     const { version } = usable(at, await this.#summaryOf(at));
     const current = (): LeafConnection | undefined => {
@@ -113,9 +115,10 @@ export class LeafConnections {
   }
 
   async #open(at: AccessSecret): Promise<LeafConnection> {
-    const { runtime, eksNamespaces } = this.#parts;
+    const { runtime, eksNamespaces, assertAllowed } = this.#parts;
     const secret = usable(at, await runtime.reader.get<Secret>(SECRET, refOfSecret(at)));
     const access = usable(at, parse(at.format, secret));
+    assertAllowed(access.server);
     if (access.eks && !eksNamespaces.includes(at.namespace)) {
       throw refused(
         `its awsAuthConfig would use the operator's AWS identity, and ${at.namespace} is not in the setting eksNamespaces`,

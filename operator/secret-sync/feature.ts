@@ -6,6 +6,7 @@ import { REPORT_DELAY_MS } from '../kube/controller/resources.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
 import { revisionOf } from '../model/conditions.ts';
 import { keyOf, refOf } from '../model/objects.ts';
+import { serverGuard } from './allowed-servers.ts';
 import { updateLedger } from './ledger-update.ts';
 import { Removals } from './removal.ts';
 import { Retention } from './retention.ts';
@@ -31,6 +32,7 @@ export function startSecretSync({ runtime, settings, ownAwsCredentials }: Secret
     runtime,
     ownAwsCredentials,
     eksNamespaces: settings.KEYFERRY_EKS_NAMESPACES,
+    assertAllowed: serverGuard(settings.KEYFERRY_SECRET_SYNC_HOSTS),
     onChange: replan,
     onPausedChange: (namespace, cluster) => retention.onPausedChange(namespace, cluster),
     onAccessChange: (key) => targets.restart(key),

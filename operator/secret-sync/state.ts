@@ -30,6 +30,7 @@ export interface StateParts {
   readonly runtime: Runtime;
   readonly ownAwsCredentials: () => AwsCredentialSource;
   readonly eksNamespaces: readonly string[];
+  readonly assertAllowed: (server: string) => void;
   /** Gets the key of each SecretSync for which something has changed. */
   readonly onChange: (syncKey: string) => void;
   /** Gets each Cluster API cluster that is or was paused, when it changes or goes. */
@@ -53,7 +54,7 @@ export class SyncState {
   /** By SecretSync: the servers of its clusters, so that a run of removals looks them up once. */
   readonly #servers = new LRUCache<string, Promise<Set<string | undefined>>>({ max: 32, ttl: 5000 });
 
-  constructor({ runtime, onChange, onPausedChange, onAccessChange, ...aws }: StateParts) {
+  constructor({ runtime, onChange, onPausedChange, onAccessChange, ...connecting }: StateParts) {
     const notify = (syncKey: string): void => {
       this.#servers.delete(syncKey);
       onChange(syncKey);
@@ -70,7 +71,7 @@ export class SyncState {
     this.connections = new LeafConnections({
       runtime,
       reads,
-      ...aws,
+      ...connecting,
       onChange: (targetKey) => {
         this.#servers.delete(splitTargetKey(targetKey).syncKey);
         onAccessChange(targetKey);

@@ -15,6 +15,7 @@ import {
 import { startFront } from '../support/registry/front.ts';
 import { useSyncWorld } from '../support/vitest/sync-world.ts';
 import { deletionSuite } from './secret-sync-deletion.suite.ts';
+import { hostsSuite } from './secret-sync-hosts.suite.ts';
 import { limitsSuite } from './secret-sync-limits.suite.ts';
 import { retentionSuite } from './secret-sync-retention.suite.ts';
 
@@ -317,7 +318,11 @@ test('the API server refuses an empty, missing or changed selector, and a short 
   ).rejects.toThrow('immutable');
 });
 
-// Last, since it restarts the operator with other settings.
+// Last, since they restart the operator with other settings.
+describe('secretSyncHosts', () => {
+  hostsSuite(world);
+});
+
 describe('cost and limits', () => {
   limitsSuite(world);
 });
