@@ -1,12 +1,15 @@
 import * as z from 'zod';
 import type { KindDeclaration } from '../operator/api/declaration.ts';
 import { KINDS } from '../operator/api/features.ts';
+import { IMAGE_PULL_SECRET } from '../operator/api/image-pull-secret.ts';
+import { DEFAULT_NAMESPACE } from '../operator/api/names.ts';
 import { apiVersionOf } from '../operator/api/resource-type.ts';
 import { installSettings, switchOf } from './install-settings.ts';
 import { findMistakes, InvalidInputError, type Mistake, type Path } from './mistakes.ts';
 import type { KeyferryProps } from './generated/props.ts';
 import { resourceMetadata } from './resource.ts';
 import { specSchema } from './spec-schema.ts';
+import { findTenantMistakes } from './tenant-rules.ts';
 
 /** A whole custom resource of one of keyferry's kinds. */
 export interface Manifest {
@@ -55,7 +58,7 @@ export function findConfigMistakes(value: unknown): Mistake[] {
       const first = keys.indexOf(keys[index]);
       const isRepeat = keys[index] !== undefined && first < index;
       const repeat = { path: [...path, 'metadata', 'name'], message: `is the name of resources[${first}] too` };
-      return [...findResourceMistakes(resource, fieldOf(install, 'features'), path), ...(isRepeat ? [repeat] : [])];
+      return [...findResourceMistakes(resource, install, path), ...(isRepeat ? [repeat] : [])];
     }),
   ];
 }
@@ -73,7 +76,7 @@ function installOf(config: unknown): unknown {
   return withoutNulls(fieldOf(config, 'install') ?? {});
 }
 
-function findResourceMistakes(resource: unknown, features: unknown, path: Path): Mistake[] {
+function findResourceMistakes(resource: unknown, install: unknown, path: Path): Mistake[] {
   const known = KINDS.find(({ declaration }) => declaration.kind === fieldOf(resource, 'kind'));
   if (!known) {
     return [
@@ -84,12 +87,27 @@ function findResourceMistakes(resource: unknown, features: unknown, path: Path):
     ];
   }
   const { feature, declaration } = known;
-  const isOff = switchOf(feature, features as Record<string, unknown> | undefined) === false;
+  const features = fieldOf(install, 'features');
+  // Text in place of either is a mistake of its own, or stands for a Pulumi output that has not resolved yet.
+  const isUnreadable = typeof install === 'string' || typeof features === 'string';
+  const isOff = !isUnreadable && switchOf(feature, features as Record<string, unknown> | undefined) === false;
   const off = {
     path: [...path, 'kind'],
     message: `${declaration.kind} needs install.features.${feature}, which is off`,
   };
-  return [...(isOff ? [off] : []), ...findMistakes(manifestSchema(declaration), resource, path)];
+  return [
+    ...(isOff ? [off] : []),
+    ...findMistakes(manifestSchema(declaration), resource, path),
+    ...(declaration === IMAGE_PULL_SECRET ? tenantMistakesOf(resource, install, path) : []),
+  ];
+}
+
+function tenantMistakesOf(resource: unknown, install: unknown, at: Path): Mistake[] {
+  const manifest = { metadata: fieldOf(resource, 'metadata') ?? {}, spec: fieldOf(resource, 'spec') };
+  const namespace = fieldOf(install, 'namespace');
+  return findTenantMistakes(manifest, typeof namespace === 'string' ? namespace : DEFAULT_NAMESPACE).map(
+    ({ path, message }) => ({ path: [...at, ...path], message }),
+  );
 }
 
 function identityOf(resource: unknown): string | undefined {

@@ -1,7 +1,9 @@
+import { ApiObject } from 'cdk8s';
 import * as kplus from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import type { KindDeclaration } from '../operator/api/declaration.ts';
 import { planInstallation } from '../operator/api/features.ts';
+import { IMAGE_PULL_SECRET } from '../operator/api/image-pull-secret.ts';
 import { REGISTRY_CREDENTIAL } from '../operator/api/registry-credential.ts';
 import { POD_WEBHOOK } from '../operator/api/rewrite.ts';
 import { SERVICE_BINDING } from '../operator/api/service-binding.ts';
@@ -47,6 +49,17 @@ export class Keyferry extends Construct {
     addRegistrations(this, settings, plan);
     if (settings.features.harbor && plan.webhooks.includes(POD_WEBHOOK)) addProjectPolicy(this, settings);
     addMonitoring(this, settings);
+    this.node.addValidation({ validate: () => this.#findMisplacedTenants() });
+  }
+
+  /** An app with several operators is for several clusters, and does not say which resource goes to which. */
+  #findMisplacedTenants(): string[] {
+    const all = this.node.root.node.findAll();
+    if (all.some((one) => one instanceof Keyferry && one !== this)) return [];
+    return all
+      .filter((one) => ApiObject.isApiObject(one))
+      .filter(({ kind, metadata }) => kind === IMAGE_PULL_SECRET.kind && metadata.namespace === this.namespace)
+      .map(({ node }) => `ImagePullSecret "${node.id}" is in the operator's namespace; use a RegistryCredential there`);
   }
 }
 

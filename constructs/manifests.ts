@@ -1,9 +1,10 @@
-import { App, Chart, Yaml } from 'cdk8s';
+import { type ApiObject, App, Chart, Yaml } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { AwsEcrCredential } from './aws-ecr-credential.ts';
 import type { Config, Manifest } from './config.ts';
+import type { ImagePullSecretSpec } from './generated/specs.ts';
 import { HarborServerConfiguration, PullSecretBinding } from './harbor.ts';
 import { ImagePullSecret } from './image-pull-secret.ts';
 import { ImageRewriteRule } from './image-rewrite-rule.ts';
@@ -11,9 +12,9 @@ import { Keyferry } from './keyferry.ts';
 import { RegistryCredential } from './registry-credential.ts';
 import { SecretSync } from './secret-sync.ts';
 import { ClusterWorkloadResourceMapping, ServiceBinding } from './service-binding.ts';
-import { redirectWarnings, type Warn } from './warnings.ts';
+import { redirectWarnings, type Warn, warnAboutUnlistedHosts } from './warnings.ts';
 
-type ConstructClass = new (scope: Construct, id: string, props: never) => Construct;
+type ConstructClass = new (scope: Construct, id: string, props: never) => ApiObject;
 
 const CLASSES: Readonly<Record<string, ConstructClass>> = {
   AWSECRCredential: AwsEcrCredential,
@@ -42,7 +43,9 @@ export function synthesize(config: Config, warn?: Warn): Manifests {
   for (const [index, { kind, metadata, spec }] of config.resources.entries()) {
     const Resource = CLASSES[kind];
     if (!Resource) throw new Error(`failed to synthesize ${kind} ${metadata.name}: the kind has no construct`);
-    new Resource(resources, String(index), { metadata, spec } as never);
+    const resource = new Resource(resources, String(index), { metadata, spec } as never);
+    if (Resource === ImagePullSecret)
+      warnAboutUnlistedHosts(resource, spec as ImagePullSecretSpec, config.install.tenantRegistries ?? []);
   }
   return { operator: operator.toJson() as Manifest[], resources: resources.toJson() as Manifest[] };
 }

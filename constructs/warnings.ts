@@ -1,8 +1,11 @@
 // What is accepted as written, and is probably not meant.
+import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { whyNoNamespaceMatches } from '../operator/api/fields.ts';
 import { DOCKER_HUB, hostOf, registryKeyOf } from '../operator/api/registry-hosts.ts';
-import type { RegistryCredentialSpec } from './generated/specs.ts';
+import { recipientsOf, withoutDefaultPort } from '../operator/api/tenant-hosts.ts';
+import type { TenantRegistry } from './generated/props.ts';
+import type { ImagePullSecretSpec, RegistryCredentialSpec } from './generated/specs.ts';
 
 export type Warn = (message: string) => void;
 
@@ -19,7 +22,7 @@ export function redirectWarnings(app: Construct, warn: Warn): void {
 
 /** `spec` has been checked already. */
 export function warnAboutSpec(scope: Construct, subject: string, spec: unknown): void {
-  const warn = (scope.node.tryGetContext(CONTEXT_KEY) as Warn | undefined) ?? printWarning;
+  const warn = warnOf(scope);
   for (const field of NAMESPACE_LISTS) {
     const entries = (spec as Partial<Record<string, string[]>>)[field] ?? [];
     for (const [index, entry] of entries.entries()) {
@@ -32,6 +35,29 @@ export function warnAboutSpec(scope: Construct, subject: string, spec: unknown):
     for (const warning of loginWarnings(login, logins.slice(0, index)))
       warn(`${subject}: spec.logins[${index}].${warning}`);
   }
+}
+
+/** Of an ImagePullSecret, beside the setting tenantRegistries of the same config. */
+export function warnAboutUnlistedHosts(
+  resource: ApiObject,
+  { logins }: ImagePullSecretSpec,
+  listed: readonly TenantRegistry[],
+): void {
+  const hosts = new Set(listed.map(({ host }) => withoutDefaultPort(host)));
+  for (const [index, login] of logins.entries()) {
+    const called = new Set([
+      ...recipientsOf(login),
+      ...(login.verify === undefined ? [] : [hostOfImage(login.verify)]),
+    ]);
+    for (const host of [...called].filter((one) => !hosts.has(withoutDefaultPort(one))))
+      warnOf(resource)(
+        `${resource.kind} ${resource.name}: spec.logins[${index}]: ${host} is not in install.tenantRegistries, so the operator will refuse this login`,
+      );
+  }
+}
+
+function warnOf(scope: Construct): Warn {
+  return (scope.node.tryGetContext(CONTEXT_KEY) as Warn | undefined) ?? printWarning;
 }
 
 /** Each starts with the path of its field. */

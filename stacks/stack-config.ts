@@ -26,7 +26,7 @@ export function readStackConfig(): StackConfig {
     ...findMistakes(knownKeys, keysOf(config)),
     ...findConfigMistakes({ install, resources }),
     ...(role ? findRoleMistakes(role, ['role']) : []),
-    ...(role ? findRoleConflicts(fieldOf(role, 'namespace'), install) : []),
+    ...(role ? findRoleConflicts(role, install) : []),
   ];
   if (mistakes.length > 0) throw new InvalidInputError(`The config of stack "${pulumi.getStack()}"`, mistakes);
 

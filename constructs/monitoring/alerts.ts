@@ -1,5 +1,6 @@
 import { DIAGNOSTICS_API } from '../../operator/api/diagnostics.ts';
 import { apiServiceName } from '../../operator/api/features.ts';
+import { IMAGE_PULL_SECRET } from '../../operator/api/image-pull-secret.ts';
 import { METRICS } from '../../operator/api/metrics.ts';
 import { REGISTRY_CREDENTIAL } from '../../operator/api/registry-credential.ts';
 
@@ -16,7 +17,9 @@ const overdue = `min by (kind, name) (${METRICS.overdue.name})`;
 const notReady = (...matchers: string[]): string =>
   `max by (kind, name, reason) (${METRICS.resources.name}{${['ready="False"', ...matchers].join(', ')}}) > 0`;
 const renewalFailing = [
-  notReady(`reason=~"${RENEWAL_REASONS}"`),
+  notReady(`kind!="${IMAGE_PULL_SECRET.kind}"`, `reason=~"${RENEWAL_REASONS}"`),
+  // A tenant's login is its own matter. The operator's namespace is not.
+  notReady(`kind="${IMAGE_PULL_SECRET.kind}"`, 'reason="MasterWriteFailed"'),
   notReady(`kind="${REGISTRY_CREDENTIAL.kind}"`, `reason=~"${LOGIN_REASONS}"`),
 ].join(' or ');
 

@@ -141,3 +141,11 @@ export const TENANT_CREDENTIALS: Declaration = {
 export function isClosedToTenants(namespace: string, operatorNamespace: string): boolean {
   return namespace === operatorNamespace || namespace === 'kube-system';
 }
+
+/** Whether a login reads this Secret of its namespace. */
+export function readsSecret({ logins }: StoredTenantSpec, name: string): boolean {
+  return logins.some(
+    ({ secretRef, aws, tokenExchange }) =>
+      (secretRef ?? aws?.secretRef ?? tokenExchange?.clientSecretRef)?.name === name,
+  );
+}

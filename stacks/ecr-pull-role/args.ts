@@ -35,13 +35,18 @@ export interface PullThroughCacheRule {
 }
 
 export interface EcrPullRoleArgs {
-  /** How the operator's ServiceAccount proves who it is. Give one of the two. */
+  /** How the ServiceAccount proves who it is. Give one of the two. */
   readonly trust: { readonly oidc?: OidcTrust; readonly podIdentity?: PodIdentityTrust };
   /**
-   * Where the operator runs.
+   * Where the operator runs or, with `serviceAccount`, the tenant's namespace.
    * @default 'keyferry-system'
    */
   readonly namespace?: string;
+  /**
+   * A tenant's account to trust in place of the operator's: an ImagePullSecret's `serviceAccountName`. It needs `namespace` and `trust.oidc`.
+   * @default - the operator's
+   */
+  readonly serviceAccount?: string;
   /**
    * What the role may pull: names in this account, in any region, or ARNs. `*` stands for any characters.
    * @default - all of this account's repositories

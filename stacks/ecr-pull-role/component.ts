@@ -12,7 +12,7 @@ import { pullPolicy, type TrustKind } from './policies.ts';
 import { trustPolicyFor } from './trust.ts';
 import { findPlaceMistakes, findRoleMistakes } from './validation.ts';
 
-/** An IAM role that can only pull from ECR, and that only the operator's ServiceAccount can assume. */
+/** An IAM role that can only pull from ECR, and that only one ServiceAccount can assume: the operator's, or a tenant's. */
 export class EcrPullRole extends pulumi.ComponentResource {
   readonly roleArn: pulumi.Output<string>;
   readonly roleName: pulumi.Output<string>;
@@ -20,6 +20,8 @@ export class EcrPullRole extends pulumi.ComponentResource {
   readonly registry: pulumi.Output<string>;
   /** The namespace of the ServiceAccount that it trusts. */
   readonly namespace: string;
+  /** That account's name. */
+  readonly serviceAccount: string;
   readonly trustKind: TrustKind;
   /** What must exist before a pod starts: the policy, and the Pod Identity association if there is one. */
   readonly prerequisites: pulumi.Resource[];
@@ -32,8 +34,9 @@ export class EcrPullRole extends pulumi.ComponentResource {
     const aws = loadAws();
     super('keyferry:index:EcrPullRole', name, {}, opts);
 
-    const { trust, namespace = DEFAULT_NAMESPACE, pullThroughCache = [], tags } = args;
+    const { trust, namespace = DEFAULT_NAMESPACE, serviceAccount = OPERATOR_NAME, pullThroughCache = [], tags } = args;
     this.namespace = namespace;
+    this.serviceAccount = serviceAccount;
     this.trustKind = trust.oidc ? 'oidc' : 'podIdentity';
 
     // No policy is written, and no child created, until the outputs among the arguments have passed too.
@@ -47,7 +50,7 @@ export class EcrPullRole extends pulumi.ComponentResource {
       {
         name: args.roleName,
         description: 'Lets keyferry get pull credentials for Amazon ECR',
-        assumeRolePolicy: trustPolicyFor(name, { ...args, namespace }, account, child),
+        assumeRolePolicy: trustPolicyFor(name, { ...args, namespace, serviceAccount }, account, child),
         permissionsBoundary: args.permissionsBoundary,
         tags,
       },
@@ -64,7 +67,7 @@ export class EcrPullRole extends pulumi.ComponentResource {
     this.prerequisites = [new aws.iam.RolePolicy(name, { role: role.name, policy }, child)];
 
     if (trust.podIdentity) {
-      const association = { ...trust.podIdentity, namespace, serviceAccount: OPERATOR_NAME, roleArn: role.arn, tags };
+      const association = { ...trust.podIdentity, namespace, serviceAccount, roleArn: role.arn, tags };
       this.prerequisites.push(new aws.eks.PodIdentityAssociation(name, association, child));
     }
 

@@ -19,7 +19,7 @@ export interface Grants {
   readonly cachePrefixes: readonly string[];
 }
 
-export function oidcTrustPolicy(providerArn: string, namespace: string): string {
+export function oidcTrustPolicy(providerArn: string, namespace: string, serviceAccount: string): string {
   const issuer = issuerOf(providerArn);
   return policyOf({
     Effect: 'Allow',
@@ -28,7 +28,7 @@ export function oidcTrustPolicy(providerArn: string, namespace: string): string 
     Condition: {
       StringEquals: {
         [`${issuer}:aud`]: TOKEN_AUDIENCE,
-        [`${issuer}:sub`]: `system:serviceaccount:${namespace}:${OPERATOR_NAME}`,
+        [`${issuer}:sub`]: `system:serviceaccount:${namespace}:${serviceAccount}`,
       },
     },
   });

@@ -8,7 +8,12 @@ import { oidcTrustPolicy, podIdentityTrustPolicy, TOKEN_AUDIENCE } from './polic
 /** The role's trust policy. If it needs an OIDC provider that the user does not have, this creates it. */
 export function trustPolicyFor(
   name: string,
-  { trust, namespace, tags }: EcrPullRoleArgs & { readonly namespace: string },
+  {
+    trust,
+    namespace,
+    serviceAccount,
+    tags,
+  }: EcrPullRoleArgs & { readonly namespace: string; readonly serviceAccount: string },
   account: pulumi.Output<AwsAccount>,
   opts: pulumi.CustomResourceOptions,
 ): pulumi.Output<string> {
@@ -22,5 +27,5 @@ export function trustPolicyFor(
   const url = pulumi.all([account, oidc.issuer]).apply(([, issuer]) => issuerUrl(issuer));
   const provider = { url, clientIdLists: [TOKEN_AUDIENCE], tags };
   const providerArn = oidc.providerArn ?? new (loadAws().iam.OpenIdConnectProvider)(name, provider, opts).arn;
-  return pulumi.all([providerArn, url]).apply(([arn]) => oidcTrustPolicy(arn, namespace));
+  return pulumi.all([providerArn, url]).apply(([arn]) => oidcTrustPolicy(arn, namespace, serviceAccount));
 }

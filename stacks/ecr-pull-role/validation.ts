@@ -1,6 +1,9 @@
 import * as z from 'zod';
+import { fieldOf } from '../../constructs/config.ts';
 import { findMistakes, type Mistake, type Path } from '../../constructs/mistakes.ts';
-import { alongsideOtherMistakes, namespaceName } from '../../operator/api/fields.ts';
+import { alongsideOtherMistakes, namespaceName, objectName } from '../../operator/api/fields.ts';
+import { isClosedToTenants } from '../../operator/api/image-pull-secret.ts';
+import { DEFAULT_NAMESPACE } from '../../operator/api/names.ts';
 import { input, plain } from '../pending.ts';
 import { nodesOf } from '../tree.ts';
 import type { AwsAccount } from './account.ts';
@@ -68,6 +71,7 @@ const roleArgs = z
   .strictObject({
     trust: plain(trust),
     namespace: plain(namespaceName).optional(),
+    serviceAccount: plain(objectName).optional(),
     repositories: input(z.array(input(formats.repository))).optional(),
     ecrPublic: input(z.boolean()).optional(),
     assumeRoles: input(z.array(input(formats.exactRoleArn))).optional(),
@@ -82,6 +86,18 @@ const roleArgs = z
     alongsideOtherMistakes(
       ['repositories'],
       "is empty, so the role could pull nothing; leave it out for all the account's",
+    ),
+  )
+  .refine(
+    ({ serviceAccount, namespace = DEFAULT_NAMESPACE }) =>
+      serviceAccount === undefined || typeof namespace !== 'string' || !isClosedToTenants(namespace, DEFAULT_NAMESPACE),
+    alongsideOtherMistakes(['namespace'], "must be the tenant's own namespace when serviceAccount is given"),
+  )
+  .refine(
+    (args) => args.serviceAccount === undefined || fieldOf(args.trust, 'podIdentity') === undefined,
+    alongsideOtherMistakes(
+      ['serviceAccount'],
+      'needs trust.oidc, since an ImagePullSecret assumes its role by web identity',
     ),
   );
 

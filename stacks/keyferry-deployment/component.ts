@@ -30,7 +30,7 @@ export interface KeyferryDeploymentArgs {
 /** The arguments once they are plain data, in which a part may be unknown. */
 interface ResolvedArgs {
   readonly config: unknown;
-  readonly role?: { readonly namespace: unknown; readonly awsSettings: object };
+  readonly role?: { readonly namespace: unknown; readonly serviceAccount: unknown; readonly awsSettings: object };
 }
 
 const AWS_KEY_VARIABLES = ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN'];
@@ -91,11 +91,11 @@ export class KeyferryDeployment extends pulumi.ComponentResource {
 
 function inputsOf({ role, ...config }: KeyferryDeploymentArgs): ResolvedArgs {
   const awsSettings = role?.trustKind === 'oidc' ? { roleArn: role.roleArn } : { podIdentity: true };
-  return { config, role: role && { namespace: role.namespace, awsSettings } };
+  return { config, role: role && { namespace: role.namespace, serviceAccount: role.serviceAccount, awsSettings } };
 }
 
 function throwIfInvalid({ config, role }: ResolvedArgs, name: string): void {
-  const conflicts = role ? findRoleConflicts(role.namespace, fieldOf(config, 'install')) : [];
+  const conflicts = role ? findRoleConflicts(role, fieldOf(config, 'install')) : [];
   const mistakes = [...findKnownMistakes(config), ...conflicts];
   if (mistakes.length > 0) throw new InvalidInputError(subjectOf(name), mistakes);
 }

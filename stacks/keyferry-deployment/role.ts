@@ -1,20 +1,28 @@
 import type * as pulumi from '@pulumi/pulumi';
 import { fieldOf } from '../../constructs/config.ts';
 import type { Mistake } from '../../constructs/mistakes.ts';
-import { DEFAULT_NAMESPACE } from '../../operator/api/names.ts';
+import { DEFAULT_NAMESPACE, OPERATOR_NAME } from '../../operator/api/names.ts';
 
 /** What the operator needs to know of its role. An `EcrPullRole` is one. */
 export interface OperatorRole {
   readonly roleArn: pulumi.Input<string>;
   /** The namespace whose ServiceAccount the role trusts. */
   readonly namespace: pulumi.Input<string>;
+  /** That account's name, which must be the operator's. */
+  readonly serviceAccount?: string;
   readonly trustKind: 'oidc' | 'podIdentity';
   /** What must exist before the role is of any use. */
   readonly prerequisites: readonly pulumi.Resource[];
 }
 
 /** Where a role and the settings, neither of them checked yet, disagree. */
-export function findRoleConflicts(roleNamespace: unknown, install: unknown): Mistake[] {
+export function findRoleConflicts(role: unknown, install: unknown): Mistake[] {
+  const [roleNamespace, account = OPERATOR_NAME] = [fieldOf(role, 'namespace'), fieldOf(role, 'serviceAccount')];
+  if (account !== OPERATOR_NAME) {
+    const message =
+      "must be left out of the operator's role; a tenant's role goes into an ImagePullSecret's aws.roleArn";
+    return [{ path: ['role', 'serviceAccount'], message }];
+  }
   const mistakes: Mistake[] = [];
   if (fieldOf(fieldOf(install, 'aws'), 'roleArn') !== undefined) {
     mistakes.push({ path: ['install', 'aws', 'roleArn'], message: 'must be left out when role is given' });

@@ -109,6 +109,13 @@ describe("the role's session", () => {
     }
   });
 
+  test("of a tenant's role may log in, and may not push", async () => {
+    const ecr = await sessionOf('tenant', { namespace: 'shop', serviceAccount: 'puller' });
+
+    expect((await ecr.getAuthorizationToken({})).authorizationData).toHaveLength(1);
+    await expectDenied(ecr.initiateLayerUpload({ repositoryName: 'shop/app' }));
+  });
+
   // moto ignores a session's policy. A role that may do all is left with just what that policy allows, so here it is the role's.
   describe("under the operator's session policy", () => {
     const [full, short] = PULL_ONLY_POLICIES;

@@ -98,6 +98,7 @@ test("a status that conflicts is written again at once, for every kind, and the 
   const resources = [
     credentialOf('contested', { secretRef: { namespace: 'default', name: 'absent' } }),
     GOOD_RESOURCES.RegistryCredential,
+    GOOD_RESOURCES.ImagePullSecret,
     serverOf('contested', await world.startHarbor()),
     ruleOf('rule', '^docker\\.io/', 'cache.example/hub'),
     syncOf('default'),
@@ -110,6 +111,7 @@ test("a status that conflicts is written again at once, for every kind, and the 
   ];
   for (const resource of resources) await world.api.create(resource);
   onTestFinished(() => world.api.delete(pathOf(GOOD_RESOURCES.RegistryCredential)));
+  onTestFinished(() => world.api.delete(pathOf(GOOD_RESOURCES.ImagePullSecret)));
   // It takes a leader to issue the certificate that makes a replica ready, and this one must not lead yet.
   const lease = { holderIdentity: 'the test', leaseDurationSeconds: 3600 };
   await world.api.request('POST', LEASES, { metadata: { name: 'keyferry' }, spec: lease });

@@ -116,9 +116,23 @@ test('promtool accepts the rules, and each alert fires when it should and not be
       ),
     ],
   };
+  const failingTenants = {
+    interval: '1m',
+    input_series: ['AwsRefused', 'TokenExpired', 'MasterWriteFailed', ...LOGIN_REASONS].map((reason) => ({
+      series: `keyferry_resources{kind="ImagePullSecret",name="",ready="False",reason="${reason}"}`,
+      values: '1+0x40',
+    })),
+    promql_expr_test: [
+      {
+        eval_time: '35m',
+        expr: 'count by (reason) (ALERTS{kind="ImagePullSecret",severity!="info"})',
+        exp_samples: [{ labels: '{reason="MasterWriteFailed"}', value: 1 }],
+      },
+    ],
+  };
   const tests = scratch.write('tests.yaml', {
     rule_files: [rules],
-    tests: [{ interval: '1m', input_series, promql_expr_test }, failingLogins],
+    tests: [{ interval: '1m', input_series, promql_expr_test }, failingLogins, failingTenants],
   });
 
   for (const args of [

@@ -9,6 +9,7 @@ import { runProgram } from '../support/pulumi/mocks.ts';
 const trust = { podIdentity: { clusterName: 'prod' } };
 const issuer = 'oidc.example.com/prod';
 const providerArn = `arn:aws:iam::${ACCOUNT}:oidc-provider/${issuer}`;
+const tenant = { trust: { oidc: { issuer, providerArn } }, namespace: 'shop', serviceAccount: 'puller' };
 const quay = { prefix: 'quay', upstream: 'quay.io' };
 
 const pathsOf = (mistakes) => mistakes.map(({ path }) => path.join('.'));
@@ -30,6 +31,13 @@ test.each([
   [{ trust: { oidc: { issuer, providerArn: 'arn:aws:iam::1:role/x' } } }, 'trust.oidc.providerArn', 'must be the ARN'],
   [{ trust: { oidc: { issuer: 'oidc.example.com', providerArn } } }, 'trust.oidc.providerArn', 'another issuer'],
   [{ trust: { oidc: { issuer: `http://${issuer}`, providerArn } } }, 'trust.oidc.issuer', 'https URL'],
+  [{ ...tenant, namespace: undefined }, 'namespace', "the tenant's own namespace"],
+  [{ ...tenant, namespace: 'kube-system' }, 'namespace', "the tenant's own namespace"],
+  [{ ...tenant, trust }, 'serviceAccount', 'needs trust.oidc'],
+  [{ ...tenant, serviceAccount: '*' }, 'serviceAccount', 'must'],
+  [{ ...tenant, serviceAccount: 'pull?r' }, 'serviceAccount', 'must'],
+  [{ ...tenant, serviceAccount: '${aws:username}' }, 'serviceAccount', 'must'],
+  [{ ...tenant, serviceAccount: 'a:b' }, 'serviceAccount', 'must'],
   [{ repository: ['app'] }, 'repository', 'is not a field here; the fields are trust,'],
   [{ repositories: 'app' }, 'repositories', 'array'],
   [{ repositories: [] }, 'repositories', 'could pull nothing'],

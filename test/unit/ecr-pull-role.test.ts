@@ -66,6 +66,18 @@ describe('trust by OIDC', () => {
     });
   });
 
+  test("admits a tenant's ServiceAccount in place of the operator's, and no other", async () => {
+    const { trust } = await deploy(() => ({ trust: oidc, namespace: 'shop', serviceAccount: 'puller' }));
+    expect(trust().map(({ Condition }) => Condition)).toEqual([
+      {
+        StringEquals: {
+          [`${ISSUER}:aud`]: 'sts.amazonaws.com',
+          [`${ISSUER}:sub`]: 'system:serviceaccount:shop:puller',
+        },
+      },
+    ]);
+  });
+
   test.each([ISSUER, `https://${ISSUER}`])(
     'gives the same policy for %s, with a provider that it creates or one that exists',
     async (issuer) => {

@@ -68,8 +68,11 @@ function simulate() {
       return Promise.resolve({ result: sim.check(login), cause: 'so it says' });
     },
   };
-  const loginsOf = (spec) => [{ ...loginSpec(issuer, spec), verification: sim.check && verification }];
-  const plan = () => planCredential({ loginsOf }, { metadata: { name: 'pull' }, spec: sim.spec });
+  const kind = {
+    targetsOf: ({ spec }) => spec,
+    loginsOf: ({ spec }) => [{ ...loginSpec(issuer, spec), verification: sim.check && verification }],
+  };
+  const plan = () => planCredential(kind, { metadata: { name: 'pull' }, spec: sim.spec });
 
   function deliver() {
     const [{ content } = {}] = desiredSecretsOf(plan(), OWNER, sim.master, sim.now).desiredIn({ name: 'shop' });

@@ -1,6 +1,6 @@
 import type { TenantRegistries } from '../../api/image-pull-secret.ts';
 import { audienceOf, issuerOf, type RegistryLogin } from '../../api/logins.ts';
-import { hostOf } from '../../api/registry-hosts.ts';
+import { recipientsOf, withoutDefaultPort } from '../../api/tenant-hosts.ts';
 import { needsPerson, type OperatorError } from '../../base/errors.ts';
 import type { HttpClient } from '../../http/client.ts';
 import { parseReference } from '../../registry/reference.ts';
@@ -50,24 +50,6 @@ export class AllowedHosts {
   #audiencesOf(host: string): string[] {
     return this.#entries.get(withoutDefaultPort(host))?.flatMap(({ audience }) => audience ?? []) ?? [];
   }
-}
-
-/** The hosts that get a login's ServiceAccount token, unless a cloud's fixed addresses do. */
-function recipientsOf({
-  registries = [],
-  quay,
-  artifactory,
-  tokenExchange,
-  serviceAccountToken,
-}: RegistryLogin): string[] {
-  const url = (tokenExchange ?? artifactory)?.url;
-  if (url !== undefined) return [URL.parse(url)?.host ?? url];
-  if (artifactory) return registries.slice(0, 1).map(hostOf);
-  return quay || serviceAccountToken ? registries.map(hostOf) : [];
-}
-
-function withoutDefaultPort(host: string): string {
-  return host.replace(/:443$/, '');
 }
 
 function notListed(host: string): string {

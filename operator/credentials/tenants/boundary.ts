@@ -1,4 +1,4 @@
-import { isClosedToTenants, type StoredTenantSpec } from '../../api/image-pull-secret.ts';
+import { isClosedToTenants, readsSecret, type StoredTenantSpec } from '../../api/image-pull-secret.ts';
 import { LIMIT_EXCEEDED } from '../../api/limits.ts';
 import { IDENTITY_ALLOWED, LABELS } from '../../api/names.ts';
 import { needsPerson, OperatorError } from '../../base/errors.ts';
@@ -70,11 +70,7 @@ export class TenantBoundary implements Boundary<StoredTenantSpec> {
 /** Easily done, since the Secret has the resource's name unless it is given another. */
 function overwrittenSourceOf(resource: TenantResource): OperatorError | undefined {
   const name = secretNameOf(resource);
-  const isSource = resource.spec.logins.some(
-    ({ secretRef, aws, tokenExchange }) =>
-      (secretRef ?? aws?.secretRef ?? tokenExchange?.clientSecretRef)?.name === name,
-  );
-  return isSource
+  return readsSecret(resource.spec, name)
     ? needsPerson(`write Secret ${name}`, 'a login reads from it; set secretName to another name', 'InvalidLogin')
     : undefined;
 }

@@ -1,7 +1,9 @@
 // The one table of bad resources. A new field or rule gets a row here.
+import { ecrHost } from '../../support/aws/names.ts';
 import { bindingOf } from '../../support/operator/binding-resources.ts';
 import { serverOf } from '../../support/operator/harbor-resources.ts';
 import { ruleOf } from '../../support/operator/pods.ts';
+import { imagePullSecretOf } from '../../support/operator/registry-resources.ts';
 import { credentialOf } from '../../support/operator/resources.ts';
 import { syncOf } from '../../support/operator/sync-resources.ts';
 import { BAD_LOGINS } from './logins.ts';
@@ -21,6 +23,7 @@ export const GOOD_RESOURCES = Object.fromEntries(
       metadata: { name: 'valid' },
       spec: { logins: [{ secretRef: ABSENT }], secretName: 'valid-logins', namespaces: ['valid'] },
     },
+    imagePullSecretOf('default', [{ secretRef: { name: 'absent' } }], { name: 'valid', serviceAccountName: undefined }),
     serverOf('valid', { host: 'localhost:1' }, { rules: ['docker.io,hub', ' * => all', 'a\\\\,b'] }),
     {
       apiVersion: 'keyferry.io/v1alpha1',
@@ -161,6 +164,24 @@ const MISTAKES = {
     ['interval', '5'],
     ['interval', '10ms'],
     ['deletionPolicy', 'Orphan'],
+  ],
+  ImagePullSecret: [
+    ['logins', undefined],
+    ['logins', []],
+    ['logins', Array(17).fill({ secretRef: { name: 'absent' } })],
+    ['logins', [{ secretRef: ABSENT }], 'namespace'],
+    ['logins', [{ registries: [ecrHost()], aws: {} }], "operator's identity"],
+    ['logins', [{ registries: [ecrHost()], aws: { roleArn: ROLE, secretRef: { name: 'keys' } } }], 'either roleArn'],
+    ['logins', [{ registries: [ecrHost()], aws: { accessKeyId: KEY_ID, secretAccessKey: KEY } }], 'accessKeyId'],
+    ['logins', [{ registries: [ecrHost()], aws: { secretRef: { name: 'keys' }, allowPush: true } }], 'allowPush'],
+    ['logins', [{ registries: ['ghcr.io'], aws: { secretRef: { name: 'keys' } } }], 'registries'],
+    ['logins', [{ registries: [ecrHost()], aws: { roleArn: ROLE } }], 'serviceAccountName'],
+    ['serviceAccountName', 'other/puller'],
+    ['secretName', 'Pull'],
+    ['serviceAccounts', null],
+    ['namespaces', ['other']],
+    ['deletionPolicy', 'Retain'],
+    ['argoCD', { namespace: 'argocd' }],
   ],
   ServiceBinding: [
     ['name', '..'],
