@@ -9,7 +9,7 @@ import { Client, type Selection } from '../operator/kube/client/client.ts';
 import type { ApiRequest, ApiResponse } from '../operator/kube/client/connection-pool.ts';
 import { type KubeconfigChoice, loadEndpoint } from '../operator/kube/client/endpoint.ts';
 import { hasCode } from '../operator/kube/client/errors.ts';
-import type { KubeObject } from '../operator/model/objects.ts';
+import type { KubeObject, StringMap } from '../operator/model/objects.ts';
 
 export interface Cluster {
   readonly client: Client;
@@ -17,7 +17,7 @@ export interface Cluster {
   /** The one that was asked for, or else the context's. */
   readonly namespace: string;
   /** Reads a path of the API server that is no resource. */
-  readonly getPath: (path: string) => Promise<HttpResponse>;
+  readonly getPath: (path: string, headers?: StringMap) => Promise<HttpResponse>;
 }
 
 export function withClusterOptions(command: Command): Command {
@@ -61,8 +61,8 @@ export async function withCluster(choice: ClusterOptions, work: (cluster: Cluste
     response.once('close', () => clearTimeout(deadline));
     return { status: response.statusCode ?? 0, body: response, extendDeadline: () => deadline.refresh() };
   }
-  async function getPath(path: string): Promise<HttpResponse> {
-    const { headers } = await endpoint.access();
+  async function getPath(path: string, added?: StringMap): Promise<HttpResponse> {
+    const headers = { ...(await endpoint.access()).headers, ...added };
     return http.send({ method: 'GET', path: prefix + path, headers }).catch((error: unknown) => {
       throw asOperatorError(error, `read ${path}`);
     });

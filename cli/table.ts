@@ -1,5 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 
+export const ROWS_ON_A_SCREEN = 50;
+
 /** Columns as kubectl prints them. Cells may be coloured. */
 export function formatTable(rows: readonly (readonly string[])[]): string {
   const widthOf = (cell = ''): number => stripVTControlCharacters(cell).length;

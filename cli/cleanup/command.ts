@@ -5,7 +5,7 @@ import { messageOf } from '../../operator/base/errors.ts';
 import type { KubeconfigChoice } from '../../operator/kube/client/endpoint.ts';
 import { type Cluster, withCluster, withClusterOptions } from '../cluster.ts';
 import { plain } from '../output.ts';
-import { formatTable } from '../table.ts';
+import { formatTable, ROWS_ON_A_SCREEN } from '../table.ts';
 import { findOrphans } from './find.ts';
 import type { Orphan } from './orphan.ts';
 
@@ -29,6 +29,10 @@ async function cleanUp({ client, server }: Cluster, { yes }: CleanupOptions): Pr
 
   const rows = orphans.map(({ type, ref, note }) => [type.kind, ref.namespace ?? '', ref.name, plain(note)]);
   console.log(formatTable([['KIND', 'NAMESPACE', 'NAME', 'WHAT'], ...rows]));
+  if (orphans.length > ROWS_ON_A_SCREEN) {
+    const counts = [...Map.groupBy(orphans, ({ type }) => type.kind)].map(([kind, all]) => `${kind} ${all.length}`);
+    console.log(`\nIn all: ${counts.join(', ')}.`);
+  }
   if (!yes && !(await confirm(`Remove these from ${server}? Pods that rely on them can no longer pull.`))) {
     return console.log('Nothing was removed. Pass --yes to remove them without being asked.');
   }

@@ -35,7 +35,8 @@ export async function findOrphans(client: Client): Promise<{ isInstalled: boolea
     const isInternal = labels[LABELS.role] !== 'copy' && labels[LABELS.managedBy] === OPERATOR_NAME;
     // The record of bound kinds belongs to no one binding.
     const isOrphaned =
-      labels[LABELS.sourceKind] !== SERVICE_BINDING.kind && isOrphan(annotations[ANNOTATIONS.source], namespace);
+      labels[LABELS.sourceKind] !== SERVICE_BINDING.kind &&
+      isOrphan(annotations[ANNOTATIONS.source], annotations[ANNOTATIONS.sourceNamespace] ?? namespace);
     return isInternal && (!isInstalled || isOrphaned);
   });
   const orphans = [
@@ -55,7 +56,9 @@ export async function findOrphans(client: Client): Promise<{ isInstalled: boolea
 async function listLabelledSecrets(client: Client): Promise<KubeObject[]> {
   const secrets: KubeObject[] = [];
   for await (const { metadata } of client.stream(SECRET, { labelSelector: LABELS.role, metadataOnly: true }))
-    secrets.push({ metadata: trimmed(metadata, [ANNOTATIONS.source, ANNOTATIONS.deliveredTo]) });
+    secrets.push({
+      metadata: trimmed(metadata, [ANNOTATIONS.source, ANNOTATIONS.sourceNamespace, ANNOTATIONS.deliveredTo]),
+    });
   return secrets;
 }
 

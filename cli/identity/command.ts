@@ -1,14 +1,13 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { IMAGE_PULL_SECRET } from '../../operator/api/image-pull-secret.ts';
 import { DEFAULT_NAMESPACE } from '../../operator/api/names.ts';
-import { hasCode } from '../../operator/kube/client/errors.ts';
 import { type Cluster, type ClusterOptions, parseNamespace, withCluster, withNamespaceOption } from '../cluster.ts';
-import { findOperatorNamespace } from '../installation.ts';
 import { type OutputOptions, plain, print, withOutputOption } from '../output.ts';
 import { parseResourceName, readResource, type ResourceName } from '../resource.ts';
 import { formatTable } from '../table.ts';
+import { findOperatorSubjects, findTenantSubjects } from './accounts.ts';
 import { type ClusterIssuer, reachabilityWarnings, readIssuer } from './discovery.ts';
-import { identityOfLogin, type LoginIdentity, LOGINS_BY_KIND, operatorSubjects } from './subjects.ts';
-import { type SubjectUse, subjectUses } from './subjects.ts';
+import { identityOfLogin, type LoginIdentity, LOGINS_BY_KIND, type SubjectUse, subjectUses } from './subjects.ts';
 
 interface IdentityOptions extends ClusterOptions, OutputOptions {
   readonly jwks?: boolean;
@@ -25,7 +24,11 @@ interface IdentityReport extends ClusterIssuer {
 export function addIdentity(program: Command): void {
   withOutputOption(withNamespaceOption(program.command('identity')))
     .description('print the issuer, subjects and keys that a registry or a cloud must trust')
-    .argument('[KIND/NAME]', "such as regcred/pull, for each login's subject and audience", parseCredentialName)
+    .argument(
+      '[KIND/NAME]',
+      "such as regcred/pull or ips/pull, for each login's subject and audience",
+      parseCredentialName,
+    )
     .addOption(new Option('--jwks', 'print only the public keys, as a JSON Web Key Set').conflicts('output'))
     .option(
       '--operator-namespace <name>',
@@ -51,34 +54,22 @@ async function showIdentity(
   const issuer = await readIssuer(cluster);
   if (options.jwks) return console.log(JSON.stringify(issuer.jwks, undefined, 2));
 
-  const logins = named && LOGINS_BY_KIND[named.type.kind]?.((await readResource(cluster, named)).spec);
-  const { namespace, doubt } = await chooseNamespace(cluster, options);
-  const subjectOf = operatorSubjects(namespace);
+  const resource = named && (await readResource(cluster, named));
+  const logins = named && resource && LOGINS_BY_KIND[named.type.kind]?.(resource);
+  const isForTenant = named
+    ? named.type === IMAGE_PULL_SECRET
+    : options.namespace !== undefined && !options.operatorNamespace;
+  const { subjects, warnings } = isForTenant
+    ? await findTenantSubjects(cluster, resource)
+    : await findOperatorSubjects(cluster, options);
   const report: IdentityReport = {
     ...issuer,
-    subjects: subjectUses(subjectOf),
-    logins: logins?.map((login) => identityOfLogin(login, subjectOf)),
-    warnings: [...(doubt ? [doubt] : []), ...reachabilityWarnings(issuer)],
+    subjects: subjects.flatMap(subjectUses),
+    logins: logins?.map((login) => identityOfLogin(login, (name) => subjects[0]?.(name))),
+    warnings: [...warnings, ...reachabilityWarnings(issuer)],
   };
   print(options, report, () => describe(report));
   for (const warning of report.warnings) console.error(`Warning: ${plain(warning)}`);
-}
-
-async function chooseNamespace(
-  { client }: Cluster,
-  { operatorNamespace }: IdentityOptions,
-): Promise<{ namespace: string; doubt?: string }> {
-  const assumed = (cause: string): { namespace: string; doubt: string } => ({
-    namespace: DEFAULT_NAMESPACE,
-    doubt: `${cause}, so the subjects assume the namespace ${DEFAULT_NAMESPACE}. For another, pass --operator-namespace.`,
-  });
-  try {
-    const namespace = operatorNamespace ?? (await findOperatorNamespace(client));
-    return namespace === undefined ? assumed('keyferry is not installed') : { namespace };
-  } catch (error) {
-    if (!hasCode(error, 403)) throw error;
-    return assumed('You may not read where keyferry is installed');
-  }
 }
 
 function describe({ issuer, discoveryUrl, jwksUri, jwks, subjects, logins }: IdentityReport): string {
@@ -95,6 +86,11 @@ function describe({ issuer, discoveryUrl, jwksUri, jwks, subjects, logins }: Ide
   return [addresses, who].map((rows) => formatTable(rows.map((row) => row.map(plain)))).join('\n\n');
 }
 
-function cellsOf({ registries, issuer, subject = '<none>', audience = '<none>' }: LoginIdentity): string[] {
-  return [registries.join(',') || '<default>', issuer, subject, audience];
+function cellsOf({ registries, issuer, subject, audience }: LoginIdentity): string[] {
+  return [
+    registries.join(',') || '<default>',
+    issuer,
+    subject ?? '<none>',
+    audience ?? (subject ? '<unknown>' : '<none>'),
+  ];
 }

@@ -1,9 +1,11 @@
 import { STS_AUDIENCE } from '../../operator/api/aws.ts';
 import { AWS_ECR_CREDENTIAL, type StoredEcrSpec } from '../../operator/api/ecr.ts';
+import { IMAGE_PULL_SECRET, type StoredTenantSpec, type TenantLogin } from '../../operator/api/image-pull-secret.ts';
 import { accountOf, audienceOf, ISSUER_NAMES, type IssuerName, issuerOf } from '../../operator/api/logins.ts';
 import type { RegistryLogin } from '../../operator/api/logins.ts';
 import { OPERATOR_NAME } from '../../operator/api/names.ts';
 import { REGISTRY_CREDENTIAL, type StoredRegistrySpec } from '../../operator/api/registry-credential.ts';
+import type { Resource } from '../resource.ts';
 
 /** The `sub` claim of the token that an issuer shows. Undefined if it shows none. */
 export type SubjectOf = (issuer: IssuerName) => string | undefined;
@@ -22,13 +24,28 @@ export interface LoginIdentity {
 }
 
 /** The logins in the spec of each kind that has any. */
-export const LOGINS_BY_KIND: Readonly<Record<string, (spec: unknown) => readonly RegistryLogin[]>> = {
-  [REGISTRY_CREDENTIAL.kind]: (spec) => (spec as StoredRegistrySpec).logins,
-  [AWS_ECR_CREDENTIAL.kind]: (spec) => {
+export const LOGINS_BY_KIND: Readonly<Record<string, (resource: Resource) => readonly RegistryLogin[]>> = {
+  [REGISTRY_CREDENTIAL.kind]: ({ spec }) => (spec as StoredRegistrySpec).logins,
+  [AWS_ECR_CREDENTIAL.kind]: ({ spec }) => {
     const { registries, awsAccess } = spec as StoredEcrSpec;
     return [{ registries, aws: awsAccess }];
   },
+  [IMAGE_PULL_SECRET.kind]: ({ metadata, spec, status }) => {
+    const seen = status?.observedGeneration === metadata.generation ? status?.logins : undefined;
+    return (spec as StoredTenantSpec).logins.map((login, index) => withAudience(login, seen?.[index]?.audience));
+  },
 };
+
+/** A tenant may leave the audience to a setting that it cannot read, and so status has it. */
+function withAudience(login: TenantLogin, audience: string | undefined): RegistryLogin {
+  const issuer = issuerOf(login as RegistryLogin);
+  return { ...login, [issuer]: { audience, ...login[issuer] } } as RegistryLogin;
+}
+
+/** All of an ImagePullSecret's logins act as one account of its namespace. */
+export function tenantSubjects(namespace: string, account: string): SubjectOf {
+  return (issuer) => (issuer === 'secretRef' ? undefined : `system:serviceaccount:${namespace}:${account}`);
+}
 
 /** Cluster-scoped kinds act as accounts in the operator's namespace. */
 export function operatorSubjects(namespace: string): SubjectOf {

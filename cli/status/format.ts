@@ -2,6 +2,7 @@ import type { LoginStatus } from '../../operator/api/logins.ts';
 import { SELECTS_NOTHING } from '../../operator/api/status.ts';
 import { colored, plain } from '../output.ts';
 import { formatTable } from '../table.ts';
+import { abridge, formatCounts } from './abridge.ts';
 import { hasExpired, isHealthy, type StatusRow } from './rows.ts';
 
 const TONES = { True: 'good', False: 'bad', Unknown: 'unknown' } as const;
@@ -9,9 +10,10 @@ const TONES = { True: 'good', False: 'bad', Unknown: 'unknown' } as const;
 /** The table, and below it a paragraph for each cause. */
 export function formatRows(rows: readonly StatusRow[], now: number): string {
   if (rows.length === 0) return 'No resources.';
+  const { listed, counted } = abridge(rows);
   const table = formatTable([
     ['KIND', 'NAME', 'READY', 'REASON', 'TARGETS', 'EXPIRES'],
-    ...rows.map((row) => [
+    ...listed.map((row) => [
       row.kind,
       nameOf(row),
       colored(TONES[row.ready], row.ready),
@@ -20,10 +22,11 @@ export function formatRows(rows: readonly StatusRow[], now: number): string {
       expiryOf(row, now),
     ]),
   ]);
-  const explained = rows
-    .map((row) => ({ row, lines: explanationOf(row, now) }))
+  const explained = [...listed, ...counted]
+    .map((row, index) => ({ row, lines: explanationOf(row, now), isListed: index < listed.length }))
     .filter(({ lines }) => lines.length > 0);
-  const paragraphs = groupByCause(explained, ({ row, lines }) => ({
+  const paragraphs = groupByCause(explained, ({ row, lines, isListed }) => ({
+    onlyJoins: !isListed,
     text: [row.kind, row.reason, row.failingTargets, ...lines].join('\n'),
     ownNames: [row.namespace, row.name],
   })).map(({ first: { row, lines }, others }) => {
@@ -31,7 +34,7 @@ export function formatRows(rows: readonly StatusRow[], now: number): string {
     const heading = `${row.kind} ${nameOf(row)}${targets}${others > 0 ? `, and ${others} more with the same cause` : ''}:`;
     return [heading, ...lines.map((line) => `  ${plain(line)}`)].join('\n');
   });
-  return [table, ...paragraphs].join('\n\n');
+  return [...(listed.length > 0 ? [table] : []), ...formatCounts(counted).map(plain), ...paragraphs].join('\n\n');
 }
 
 function nameOf({ namespace, name }: StatusRow): string {
@@ -78,14 +81,14 @@ function loginProblemOf(login: LoginStatus, index: number, now: number): string 
   return ready ? undefined : `${title}${left}: ${message}`;
 }
 
-/** Two items have one cause if their texts differ only where each names itself. */
+/** Two items have one cause if their texts differ only where each names itself. One that `onlyJoins` starts no group. */
 function groupByCause<Item>(
   items: readonly Item[],
-  describe: (item: Item) => { text: string; ownNames: readonly (string | undefined)[] },
+  describe: (item: Item) => { text: string; ownNames: readonly (string | undefined)[]; onlyJoins?: boolean },
 ): { first: Item; others: number }[] {
   const groups: { first: Item; others: number; words: string[]; ownNames: readonly (string | undefined)[] }[] = [];
   for (const item of items) {
-    const { text, ownNames } = describe(item);
+    const { text, ownNames, onlyJoins } = describe(item);
     const words = text.split(/([-\w]+(?:\.[-\w]+)*)/);
     const same = groups.find(
       (group) =>
@@ -95,7 +98,7 @@ function groupByCause<Item>(
         ),
     );
     if (same) same.others += 1;
-    else groups.push({ first: item, others: 0, words, ownNames });
+    else if (!onlyJoins) groups.push({ first: item, others: 0, words, ownNames });
   }
   return groups;
 }

@@ -47,6 +47,8 @@ export async function readHealth(client: Client): Promise<{ install: ComponentHe
   const current = all.find(isCurrent);
 
   const leader = linesFor('leader', leases, (found) => [leaderHealth(found.filter(isCurrent))]);
+  const diagnostics =
+    apiService === FORBIDDEN ? await probeDiagnostics(client) : apiService && apiServiceHealth(apiService.status);
   const install = [
     ...linesFor('operator', deployments, (found) => [
       replicaHealth(current),
@@ -54,9 +56,26 @@ export async function readHealth(client: Client): Promise<{ install: ComponentHe
     ]),
     ...leader,
     ...linesFor('webhooks', webhooks, (found) => (found ? [webhookHealth(found)] : [])),
-    ...linesFor('diagnostics', apiService, (found) => (found ? [apiServiceHealth(found.status)] : [])),
+    ...(diagnostics ? [diagnostics] : []),
   ];
-  return { install, operator: { hasLeader: leader[0]?.ok, features: current && featuresOf(current) } };
+  const isRunning = leader[0]?.ok ?? diagnostics?.ok;
+  return { install, operator: { isRunning, features: current && featuresOf(current) } };
+}
+
+/** Anybody may ask what an API serves, and only a running replica answers for this one. */
+async function probeDiagnostics(client: Client): Promise<ComponentHealth | undefined> {
+  const name = 'diagnostics';
+  try {
+    return (await client.discover(DIAGNOSTICS_API)) && { name, ok: true, message: 'the operator answers' };
+  } catch (error) {
+    if (hasCode(error, 403)) return { name, message: 'you may not read it' };
+    if (!hasCode(error, 503)) throw error;
+    return {
+      name,
+      ok: false,
+      message: 'the operator does not answer, so what follows may be out of date; tell an administrator',
+    };
+  }
 }
 
 function unlessForbidden<Value>(reading: Promise<Value>): Promise<Value | typeof FORBIDDEN> {

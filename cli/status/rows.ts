@@ -24,7 +24,8 @@ export interface StatusRow {
 
 /** Each is absent if the user may not read it. */
 export interface OperatorState {
-  readonly hasLeader?: boolean | undefined;
+  /** Whether a replica leads or, for a user who may not see that, whether one answers. */
+  readonly isRunning?: boolean | undefined;
   readonly features?: readonly string[] | undefined;
 }
 
@@ -60,7 +61,7 @@ export function rowOf(kind: string, resource: Resource): StatusRow {
 }
 
 /** A stored status stays as it was last written, also once nobody keeps it true. */
-export function withoutStaleVerdict(row: StatusRow, { hasLeader, features }: OperatorState, now: number): StatusRow {
+export function withoutStaleVerdict(row: StatusRow, { isRunning, features }: OperatorState, now: number): StatusRow {
   const unattended = (message: string): StatusRow => ({ ...row, ready: 'Unknown', reason: 'Unattended', message });
   const feature = KINDS.find(({ declaration }) => declaration.kind === row.kind)?.feature;
   if (feature && features && !features.includes(feature))
@@ -73,7 +74,7 @@ export function withoutStaleVerdict(row: StatusRow, { hasLeader, features }: Ope
       reason: 'TokenExpired',
       message: 'Its credential has expired, unnoticed by the operator',
     };
-  if (hasLeader === false) return unattended('It was Ready when the operator last ran');
+  if (isRunning === false) return unattended('It was Ready when the operator last ran');
   if (row.nextRenewalAt !== undefined && Date.parse(row.nextRenewalAt) + OVERDUE_MS < now)
     return unattended('Its renewal is overdue and no failure is reported, so the operator is down or stuck');
   return row;

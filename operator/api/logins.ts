@@ -99,6 +99,7 @@ export const logins = z
 const loginStatus = z.object({
   registries: z.array(z.string()).describe('Where it is used.'),
   issuer: z.string().describe('Where it comes from.'),
+  audience: z.string().optional().describe('The audience of its ServiceAccount token, for an issuer other than aws.'),
   ready: z.boolean().describe('Whether it is valid, and its last renewal worked.'),
   message: z.string().describe('How it is doing, for people.'),
   expiresAt: timestamp.optional().describe('When it expires. Absent if it does not, or if there is none.'),

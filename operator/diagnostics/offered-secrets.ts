@@ -4,6 +4,7 @@ import { formatTime } from '../base/text.ts';
 import type { DeliveryState } from '../delivery/state.ts';
 import type { ReadClient } from '../kube/client/client.ts';
 import { type ServiceAccount, viewAccount } from '../model/accounts.ts';
+import type { DesiredSecret } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import { isSameResource } from '../model/owner.ts';
 import { type Login, loginsFor } from '../registry/logins.ts';
@@ -50,7 +51,7 @@ export async function findOffer(
   const own = spec.imagePullSecrets?.map(({ name }) => name) ?? [];
   const names = [...new Set([...(own.length > 0 || spec.admitted ? own : inherited), ...added])];
 
-  const { all, others, missing } = await sortSecrets(state, reader, namespace, names);
+  const { all, others, missing, unrenewed } = await sortSecrets(state, reader, namespace, names);
   const former = names.filter((name) => state.formerSecret({ namespace: namespace.name, name }));
   const logins = loginsFor(image, all);
   const unlisted =
@@ -58,7 +59,7 @@ export async function findOffer(
   const steps = [
     passed('serviceAccount', `ServiceAccount ${spec.serviceAccount} lists ${inherited.join(', ') || 'no pull Secret'}`),
     judgeList(spec, names, unlisted, inherited),
-    ...(names.length > 0 ? [judgeExistence(missing, former)] : []),
+    ...(names.length > 0 ? [judgeExistence({ missing, unrenewed }, former)] : []),
     judgeMatch(image, logins, { all, others }, describeUnserved(state, pod)),
     ...(logins.length > 0 ? [judgeExpiry(logins)] : []),
   ];
@@ -71,12 +72,18 @@ async function sortSecrets(
   reader: ReadClient,
   namespace: NamespaceView,
   names: readonly string[],
-): Promise<{ all: Login[]; others: string[]; missing: string[] }> {
-  const sorted = { all: [] as Login[], others: names.slice(MAX_SECRETS), missing: [] as string[] };
+): Promise<{ all: Login[]; others: string[]; missing: string[]; unrenewed: DesiredSecret[] }> {
+  const sorted = {
+    all: [] as Login[],
+    others: names.slice(MAX_SECRETS),
+    missing: [] as string[],
+    unrenewed: [] as DesiredSecret[],
+  };
   for (const name of names.slice(0, MAX_SECRETS)) {
     const ref = { namespace: namespace.name, name };
     const desired = state.desiredIn(namespace).find((secret) => secret.name === name && secret.attachesTo);
     const { content } = desired ?? state.formerSecret(ref) ?? {};
+    if (desired && !content) sorted.unrenewed.push(desired);
     // A copy that differs from its master holds we know not what.
     if (content && (await state.secrets.holds(ref, content))) sorted.all.push(...content.logins);
     else if (await reader.getMetadata(SECRET, ref)) sorted.others.push(name);
@@ -119,14 +126,20 @@ function describeUnserved(state: DeliveryState, { namespace, image, loginSources
   return `${subject} a login for ${image.host}, and does not serve namespace ${namespace.name}; have an administrator select the namespace there`;
 }
 
-function judgeExistence(missing: readonly string[], former: readonly string[]): Step {
+function judgeExistence(
+  { missing, unrenewed }: { missing: readonly string[]; unrenewed: readonly DesiredSecret[] },
+  former: readonly string[],
+): Step {
+  const causes = unrenewed.map(({ name, owner }) => `${owner.kind} ${owner.name} has no login for ${name} now`);
   const notes = former.map(
     (name) => `; ${name} is a former name, kept until no pod lists it, so recreate the pod with the new one`,
   );
+  if (missing.length === 0 && causes.length > 0)
+    return failed('secrets', `${causes.join(', ')}, so what is there is not renewed; keyferry status says why`);
   if (missing.length === 0) return passed('secrets', `each of them exists${notes.join('')}`);
   return failed(
     'secrets',
-    `this namespace has no ${missing.join(', ')}; if keyferry should deliver it, see keyferry status`,
+    `this namespace has no ${missing.join(', ')}; ${causes.length > 0 ? `${causes.join(', ')}, so` : 'if keyferry should deliver it,'} see keyferry status`,
   );
 }
 

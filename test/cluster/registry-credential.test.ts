@@ -7,6 +7,7 @@ import { authsOf, keysOf, secretOf, secretPath } from '../support/operator/resou
 import { useWorld } from '../support/vitest/world.ts';
 import { FOR_TENANTS, imagePullSecretSuite } from './image-pull-secret.suite.ts';
 import { registrySourcesSuite } from './registry-sources.suite.ts';
+import { tenantCommandsSuite } from './tenant-commands.suite.ts';
 
 const HOUR = 3_600_000;
 const HUB_KEY = 'https://index.docker.io/v1/';
@@ -253,3 +254,7 @@ describe('a copied login', () => {
 });
 
 imagePullSecretSuite(world);
+
+describe('a tenant with only the role edit', () => {
+  tenantCommandsSuite(world);
+});

@@ -33,7 +33,7 @@ test('a resource that selects nothing, or has a warning, is marked and explained
 test.each([
   ['has expired', { expiresAt: at(-1) }, {}, 'TokenExpired'],
   ['is long overdue', { expiresAt: at(60), nextRenewalAt: at(-10) }, {}, 'Unattended'],
-  ['has no leader', {}, { hasLeader: false }, 'Unattended'],
+  ['has no leader', {}, { isRunning: false }, 'Unattended'],
   ['is still being delivered', { ready: 'Unknown', reason: 'Progressing' }, {}, 'Progressing'],
   ['has not been seen', { observedGeneration: -1 }, {}, 'Unseen'],
 ])('a credential that %s is neither Ready nor healthy, whatever was stored', (_, status, operator, reason) => {
@@ -77,4 +77,22 @@ test('causes that differ in more than the name of their target are printed apart
     '  a and 1 more (WriteFailed): a/pull: exceeded quota',
     '  b (WriteFailed): b/pull: denied policy',
   ]);
+});
+
+test("thousands of tenants are counted, and one's failures hide nobody else's", () => {
+  const tenant = (namespace, name, status) => ({ ...rowWith({ kind: 'ImagePullSecret', ...status }), namespace, name });
+  const failing = (index) => ({ ready: 'False', reason: 'AwsRefused', message: `role-${index} is refused` });
+  const rows = [
+    rowWith({}),
+    ...Array.from({ length: 100 }, (_, index) => tenant('noisy', `bad-${index}`, failing(index))),
+    ...Array.from({ length: 10_000 }, (_, index) => tenant(`team-${index}`, 'pull', {})),
+    tenant('quiet', 'pull', failing('quiet')),
+  ];
+
+  const text = formatRows(rows, NOW);
+
+  expect(text).toMatch(/AWSECRCredential +prod .*quiet\/pull +False.*role-quiet is refused/s);
+  expect(text).toContain('ImagePullSecret, not listed: 51 AwsRefused, 10000 Ready.');
+  expect(text.split('\n').length).toBeLessThan(210);
+  expect(formatRows(rows.slice(1, 101), NOW)).not.toContain('not listed');
 });

@@ -121,6 +121,8 @@ export interface LoginSpec {
   readonly id?: string | undefined;
   /** Its name in status. */
   readonly issuer?: string;
+  /** For status: a tenant cannot read the setting that may supply it. */
+  readonly audience?: string | undefined;
   readonly verification?: Verification | undefined;
   readonly secrets: readonly SecretName[];
   readonly scopes: readonly TokenScope[];

@@ -49,6 +49,7 @@ export function planLogins(logins: readonly RegistryLogin[], policy: LoginPolicy
         16,
       ),
       issuer,
+      audience: audienceOf(login) || undefined,
       verification: login.verify === undefined ? undefined : verificationOf(login.verify, policy.realmTransport),
     };
     const action = `use logins[${index}]`;

@@ -31,6 +31,7 @@ export function loginStatusOf(login: LoginSpec, { tokens, error, now }: LoginFac
       token?.entries ? loginsOf(scope, token).map(({ registry }) => registry) : scope.registries,
     ),
     issuer: login.issuer ?? '',
+    audience: login.audience,
     ready: problem === undefined,
     message: (problem ?? (passed ? `It can pull ${passed.image}` : 'It is current'))
       .slice(0, MAX_MESSAGE_LENGTH)

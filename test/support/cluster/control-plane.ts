@@ -75,7 +75,7 @@ export async function startControlPlane({
   return { ...cluster, stop, restartApiServer: startApiServer, apiServerPid: () => apiServer.pid };
 }
 
-function describeAccess(dir, url, { ca, admin, components, serving, frontProxy }) {
+function describeAccess(dir, url, { ca, admin, developer, components, serving, frontProxy }) {
   return {
     dir,
     url,
@@ -84,6 +84,7 @@ function describeAccess(dir, url, { ca, admin, components, serving, frontProxy }
     serving,
     frontProxy,
     kubeconfig: writeKubeconfig({ dir, url, ca }, admin),
+    developerKubeconfig: writeKubeconfig({ dir, url, ca }, developer),
     componentKubeconfig: writeKubeconfig({ dir, url, ca }, components),
     auditLog: join(dir, 'audit.log'),
   };

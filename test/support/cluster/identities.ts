@@ -14,6 +14,8 @@ export async function createIdentities(hosts) {
     ca: authority.cert,
     serving: await authority.issue('kube-apiserver', { hosts }),
     admin: await superuser('admin'),
+    // Neither a ServiceAccount nor in any group, and with no rights until a test binds some.
+    developer: await authority.issue('developer'),
     // Kubernetes' own programs have a name of their own, which keeps them apart from tests in the audit log.
     components: await superuser('kubernetes'),
     frontProxy: { ca: frontProxyAuthority.cert, ...(await frontProxyAuthority.issue(FRONT_PROXY_USER)) },
