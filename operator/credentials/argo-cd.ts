@@ -44,5 +44,5 @@ function formsFor(name: string, registry: string): ArgoSecret[] {
 function argoContent(secretType: string, login: Login, fields: StringMap): SecretContent {
   const { username, password } = login;
   const text = { ...fields, username, password };
-  return secretContent('Opaque', text, [login], { labels: { [ARGO_SECRET_TYPE]: secretType } });
+  return secretContent('Opaque', () => text, [login], { labels: { [ARGO_SECRET_TYPE]: secretType } });
 }

@@ -6,7 +6,7 @@ import type { NamespaceView } from '../model/namespaces.ts';
 import type { Owner } from '../model/owner.ts';
 import { pullSecretContent, type SecretContent, UNKNOWN_REGISTRIES } from '../model/secret-content.ts';
 import { namedNamespaces, namespaceMatcher } from '../model/selection.ts';
-import { globMatcher } from '../model/selectors.ts';
+import { sharedGlobMatcher } from '../model/selectors.ts';
 import type { Login } from '../registry/logins.ts';
 import { type ArgoSecret, argoSecretsNamed } from './argo-cd.ts';
 import type { TokenScope } from './issuers/issuer.ts';
@@ -49,7 +49,7 @@ export function planCredential<Spec>(kind: CredentialKind<Spec>, resource: Crede
     namespaces: named && (argoCD ? [...named, argoCD.namespace] : named),
     homes,
     selects: (namespace) => isSelected(namespace) && !homes.includes(namespace.name),
-    attachesTo: globMatcher(spec.serviceAccounts),
+    attachesTo: sharedGlobMatcher(spec.serviceAccounts),
     argoSecretName: (scope, registry) => kind.argoSecretName?.(name, scope, registry),
   };
 }

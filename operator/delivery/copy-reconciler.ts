@@ -18,7 +18,7 @@ import {
 import type { DesiredSecret } from '../model/desired-secret.ts';
 import { type Ref, refOf, type Secret } from '../model/objects.ts';
 import { stampOf } from '../model/owner.ts';
-import { dataFor, type SecretContent } from '../model/secret-content.ts';
+import { dataFor, dataOf, type SecretContent } from '../model/secret-content.ts';
 import type { CopyRemoval } from './copy-removal.ts';
 import type { CopyReading } from './existing-secrets.ts';
 import type { DeliveryState } from './state.ts';
@@ -107,7 +107,7 @@ export class CopyReconciler {
   async #write(target: Target, action: CopyAction, { observed, live }: Partial<CopyReading>): Promise<Secret> {
     const [{ writer }, { ref, secret, content }] = [this.#runtime, target];
     const data = dataFor(content, live?.data);
-    const keepsLogins = !isDeepStrictEqual(data, content.data);
+    const keepsLogins = !isDeepStrictEqual(data, dataOf(content));
     const { labels, annotations } = marksOf(
       ref,
       { ...secret, content, keepsLogins },

@@ -13,7 +13,7 @@ import {
   type StringMap,
 } from './objects.ts';
 import { isDeliveredHere, type Owner, ownerOf, stampedOn, stampOf, stampsFor } from './owner.ts';
-import { dataFor, PULL_SECRET_TYPE, registriesLostBy, type SecretContent } from './secret-content.ts';
+import { dataFor, dataOf, PULL_SECRET_TYPE, registriesLostBy, type SecretContent } from './secret-content.ts';
 
 /** Longer than any stamp that we write. */
 const MAX_STAMP_LENGTH = 400;
@@ -89,7 +89,7 @@ export function isForeign({ metadata }: KubeObject): boolean {
 export function whyNotAdoptable({ metadata, type, data = {} }: Secret, content: SecretContent): string | undefined {
   if (type !== PULL_SECRET_TYPE || isInternal(metadata))
     return 'it is not a pull Secret, and is left alone; delete it, or choose another name';
-  const keys = Object.keys(data).filter((key) => !Object.hasOwn(content.data, key));
+  const keys = Object.keys(data).filter((key) => !Object.hasOwn(dataOf(content), key));
   const lost = [
     ...registriesLostBy(content, data).map((registry) => `its login for ${registry}`),
     ...keys.map((key) => `its key ${key}`),

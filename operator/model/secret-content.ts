@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { registryKeyOf } from '../api/registry-hosts.ts';
@@ -18,12 +19,17 @@ const MAX_REGISTRY_LENGTH = 150;
 
 const dockerConfig = z.object({ auths: z.record(z.string(), z.unknown()) });
 
-/** A Secret's payload. It is built once, and shared by all its copies. */
+/** Data is three times the size of its logins, and thousands of resources each need theirs only now and then. */
+const recentData = new LRUCache<SecretContent, StringMap>({
+  max: 32,
+  memoMethod: ({ textOf, logins }) => encodeData(textOf(logins)),
+});
+
+/** A Secret's payload, shared by all its copies. */
 export interface SecretContent {
   readonly type: string;
   readonly labels: StringMap;
-  /** Values are base64. */
-  readonly data: StringMap;
+  readonly textOf: (logins: readonly Login[]) => StringMap;
   readonly digest: string;
   readonly logins: readonly Login[];
   /** Registries that are wanted, and for which there is no valid login now. A copy keeps what it has for them. */
@@ -33,17 +39,16 @@ export interface SecretContent {
 
 export function secretContent(
   type: string,
-  text: StringMap,
+  textOf: SecretContent['textOf'],
   logins: readonly Login[],
   { labels = {}, missing = [] }: Partial<Pick<SecretContent, 'labels' | 'missing'>> = {},
 ): SecretContent {
-  const data = encodeData(text);
   const expiries = logins.flatMap(({ expiresAt }) => expiresAt ?? []);
   return {
     type,
     labels: intern(labels),
-    data,
-    digest: digestOf([data, missing]),
+    textOf,
+    digest: digestOf([textOf(logins), missing]),
     logins,
     missing: intern(missing),
     expiresAt: expiries.length > 0 ? Math.min(...expiries) : undefined,
@@ -51,16 +56,20 @@ export function secretContent(
 }
 
 export function pullSecretContent(logins: readonly Login[], missing: readonly string[] = []): SecretContent {
-  return secretContent(PULL_SECRET_TYPE, { [CONFIG_KEY]: JSON.stringify({ auths: authsOf(logins) }) }, logins, {
-    missing,
-  });
+  return secretContent(PULL_SECRET_TYPE, pullSecretText, logins, { missing });
+}
+
+/** Values are base64. */
+export function dataOf(content: SecretContent): StringMap {
+  return recentData.memo(content);
 }
 
 /**
  * The data for one copy. A lost master Secret must not cost a namespace a login that still works, so the copy keeps its
  * own entries for the missing registries. They go back where they came from, and nowhere else.
  */
-export function dataFor({ data, logins, missing }: SecretContent, existing: StringMap | undefined): StringMap {
+export function dataFor(content: SecretContent, existing: StringMap | undefined): StringMap {
+  const [data, { logins, missing }] = [dataOf(content), content];
   if (missing.length === 0 || !existing) return data;
   const { auths = {} } = parseJsonAs(dockerConfig, decodeData(existing)[CONFIG_KEY]) ?? {};
   const [absent, served] = [missing.map(registryKeyOf), logins.map(({ registry }) => registryKeyOf(registry))];
@@ -86,6 +95,10 @@ export function registriesLostBy({ logins, missing }: SecretContent, existing: S
     .map((key) => registryKeyOf(key.replace(/^.*@/, '')).slice(0, MAX_REGISTRY_LENGTH))
     .filter((registry) => !missing.map(registryKeyOf).includes(registry))
     .filter((registry) => !served.some((ours) => `${registry}/`.startsWith(ours.replace(/\/?$/, '/'))));
+}
+
+function pullSecretText(logins: readonly Login[]): StringMap {
+  return { [CONFIG_KEY]: JSON.stringify({ auths: authsOf(logins) }) };
 }
 
 function authsOf(logins: readonly Login[]): Record<string, unknown> {

@@ -1,6 +1,6 @@
 import type { DeliveryTargets } from '../api/credential.ts';
 import type { NamespaceView } from './namespaces.ts';
-import { globMatcher, isGlob, matchesSelector } from './selectors.ts';
+import { globMatcher, isGlob, matchesSelector, sharedGlobMatcher } from './selectors.ts';
 
 export type NamespaceSelection = Pick<DeliveryTargets, 'namespaces' | 'namespaceSelector' | 'excludeNamespaces'>;
 
@@ -10,7 +10,7 @@ export function namespaceMatcher({
   namespaceSelector,
 }: NamespaceSelection): (namespace: NamespaceView) => boolean {
   const isNamed = globMatcher(namespaces);
-  const isExcluded = globMatcher(excludeNamespaces);
+  const isExcluded = sharedGlobMatcher(excludeNamespaces);
   return ({ name, labels }) =>
     !isExcluded(name) &&
     (isNamed(name) || (namespaceSelector !== undefined && matchesSelector(namespaceSelector, labels)));

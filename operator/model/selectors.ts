@@ -1,4 +1,5 @@
 import type { LabelSelector } from '../api/fields.ts';
+import { memoizeParser } from '../base/intern.ts';
 import type { StringMap } from './objects.ts';
 
 /** Kubernetes' rules: all parts must hold, so `{}` matches everything. */
@@ -22,6 +23,13 @@ export function globMatcher(globs: readonly string[]): (name: string) => boolean
   const plain = new Set(globs);
   const patterns = globs.filter(isGlob).map(compileGlob);
   return (name) => plain.has(name) || patterns.some((matches) => matches(name));
+}
+
+const matcherFor = memoizeParser((text) => globMatcher(JSON.parse(text) as string[]));
+
+/** The same, for lists that thousands of resources have alike. */
+export function sharedGlobMatcher(globs: readonly string[]): (name: string) => boolean {
+  return matcherFor(JSON.stringify(globs));
 }
 
 export function isGlob(text: string): boolean {

@@ -139,6 +139,7 @@ export class Renewer {
   async #save({ save }: RenewalTask, tokens: Token[], errors: readonly OperatorError[]): Promise<void> {
     try {
       await save(tokens);
+      for (const token of tokens) this.#options.pool.markStored(token);
     } catch (cause) {
       const error = asOperatorError(cause, 'write the master Secret');
       throw error.remedy === 'waiting' ? error : new RenewalError([error, ...errors], error.retryAfterMs);

@@ -43,7 +43,7 @@ interface IssuerCall {
 interface PoolEntry {
   orderedAt: number;
   calledAt?: number;
-  token?: Token;
+  token?: Token | undefined;
   call?: IssuerCall | undefined;
   /** By route: resources that share a token may ask by different ones, of which only one is broken. */
   readonly failures: Map<string, { readonly error: OperatorError; readonly since: number; readonly backoff: Backoff }>;
@@ -100,6 +100,12 @@ export class TokenPool {
     if (failure && failure.backoff.remainingMs > 0)
       return { is: 'failed', retryInMs: failure.backoff.remainingMs, lastError: failure.error };
     return this.#ask(key, entry, order, failure?.error);
+  }
+
+  /** From now on it is found in a master Secret, and need not be held twice. */
+  markStored(token: Token): void {
+    const entry = this.#entries.get(poolKey(token));
+    if (entry?.token?.issuedAt === token.issuedAt) entry.token = undefined;
   }
 
   clear(): void {
