@@ -5,9 +5,9 @@ export type AwsEcrCredentialSpec = {
   awsAccess: {
     /** The region of the default registry, and of the STS calls. */
     region: string;
-    /** An access key id, raw or base64. It is stored as base64. */
+    /** An access key id, raw or base64. */
     accessKeyId?: string | undefined;
-    /** Its secret, raw or base64. It is stored as base64. */
+    /** Its secret, raw or base64. */
     secretAccessKey?: string | undefined;
     /** A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN. */
     secretRef?:
@@ -104,9 +104,9 @@ export type RegistryCredentialSpec = {
            * @default - the registry's
            */
           region?: string | undefined;
-          /** An access key id, raw or base64. It is stored as base64. */
+          /** An access key id, raw or base64. */
           accessKeyId?: string | undefined;
-          /** Its secret, raw or base64. It is stored as base64. */
+          /** Its secret, raw or base64. */
           secretAccessKey?: string | undefined;
           /** A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN. */
           secretRef?:

@@ -21,8 +21,8 @@ function keyShapeRule(field: KeyField, message: string): Rule<InlineKeys> {
 
 export const awsAccessFields = z.strictObject({
   region: awsRegion.describe('The region of the default registry, and of the STS calls.'),
-  accessKeyId: z.string().max(256).optional().describe('An access key id, raw or base64. It is stored as base64.'),
-  secretAccessKey: z.string().max(256).optional().describe('Its secret, raw or base64. It is stored as base64.'),
+  accessKeyId: z.string().max(256).optional().describe('An access key id, raw or base64.'),
+  secretAccessKey: z.string().max(256).optional().describe('Its secret, raw or base64.'),
   secretRef: secretReference
     .optional()
     .describe('A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN.'),

@@ -53,6 +53,9 @@ export const CLOUD_HOSTS = {
     example: '111122223333.dkr.ecr.eu-west-1.amazonaws.com',
     has: (host) => parseEcrRegistry(host) !== undefined,
   },
-  google: cloudHosts('[-a-z0-9]+-docker\\.pkg\\.dev|([-a-z]+\\.)?gcr\\.io', 'europe-docker.pkg.dev'),
+  google: cloudHosts(
+    '[-a-z0-9]+-docker\\.pkg\\.dev|docker\\.[-a-z0-9]+\\.rep\\.pkg\\.dev|([-a-z]+\\.)?gcr\\.io',
+    'europe-docker.pkg.dev',
+  ),
   azure: cloudHosts('[-a-z0-9]+(\\.[a-z0-9]+\\.geo)?\\.azurecr\\.(io|cn|us)', 'acme.azurecr.io'),
 } as const satisfies Record<string, CloudHosts>;

@@ -30,6 +30,8 @@ export interface CredentialPlan extends RenewalSpec {
 export interface CredentialSecrets {
   /** The registries that it logs in to, as far as they are known. */
   readonly hosts: readonly string[];
+  /** Whether a login's source could not be read yet, so that there may be more. */
+  readonly hasUnknownHosts: boolean;
   readonly desiredIn: (namespace: NamespaceView) => DesiredSecret[];
 }
 
@@ -83,6 +85,7 @@ export function desiredSecretsOf(
     );
   return {
     hosts: [...new Set(registries.flatMap(({ named, login }) => named ?? login?.registry ?? []).map(hostOf))],
+    hasUnknownHosts: registries.some(({ named, token }) => named === undefined && !token),
     desiredIn: (namespace) => [
       ...(plan.selects(namespace) ? [pullSecret] : []),
       ...(namespace.name === targets.argoCD?.namespace ? argoSecrets : []),

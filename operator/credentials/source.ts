@@ -75,6 +75,11 @@ export class CredentialSource<Spec> implements PullSecretSource {
     return candidates.flatMap((key) => this.#secrets.get(key)?.desiredIn(namespace) ?? []);
   }
 
+  isUndecidedIn(namespace: string, { name }: Owner): boolean {
+    const isArgos = this.#plans.get(name)?.targets.argoCD?.namespace === namespace;
+    return isArgos && this.#secrets.get(name)?.hasUnknownHosts === true;
+  }
+
   planOf(key: string): CredentialPlan | undefined {
     return this.#plans.get(key);
   }
@@ -137,11 +142,13 @@ export class CredentialSource<Spec> implements PullSecretSource {
   }
 
   #setPlan(key: string, plan: CredentialPlan | undefined): void {
-    for (const namespace of this.#plans.get(key)?.namespaces ?? [ANY]) this.#byNamespace.delete(namespace, key);
+    const before = this.#plans.get(key);
+    for (const namespace of before?.namespaces ?? [ANY]) this.#byNamespace.delete(namespace, key);
     if (plan) for (const namespace of plan.namespaces ?? [ANY]) this.#byNamespace.add(namespace, key);
     if (plan) this.#plans.set(key, plan);
     else this.#plans.delete(key);
-    this.#publish(key, plan ? (plan.namespaces ?? this.#delivery.state.namespaces.all().map(keyOf)) : []);
+    const selectable = plan ? (plan.namespaces ?? this.#delivery.state.namespaces.all().map(keyOf)) : [];
+    this.#publish(key, [...selectable, ...argoNamespaceOf(before)]);
   }
 
   #publish(key: string, candidates: Iterable<string>): void {
@@ -151,11 +158,20 @@ export class CredentialSource<Spec> implements PullSecretSource {
     if (!this.kind.boundary) this.#setHosts(key, secrets?.hosts ?? []);
     if (secrets) this.#secrets.set(key, secrets);
     else this.#secrets.delete(key);
-    this.#delivery.resourceChanged({ owner: this.refOf(key), candidates, desiredIn: secrets?.desiredIn ?? (() => []) });
+    this.#delivery.resourceChanged({
+      owner: this.refOf(key),
+      candidates: [...candidates, ...argoNamespaceOf(plan)],
+      desiredIn: secrets?.desiredIn ?? (() => []),
+    });
   }
 
   #setHosts(key: string, hosts: readonly string[]): void {
     for (const host of this.#secrets.get(key)?.hosts ?? []) this.#byHost.delete(host, key);
     for (const host of hosts) this.#byHost.add(host, key);
   }
+}
+
+/** What a resource wants there follows its tokens, so it may have no claim there yet, or Secrets that it does not claim. */
+function argoNamespaceOf(plan: CredentialPlan | undefined): string[] {
+  return plan?.targets.argoCD ? [plan.targets.argoCD.namespace] : [];
 }

@@ -55,7 +55,7 @@ export class CopyRemoval {
     // A resource that wants the name and has no credential yet does not keep another's credential there.
     const isUnwanted = (namespace: NamespaceView | undefined): boolean => {
       // Kubernetes empties a namespace that is being deleted.
-      if (!namespace || namespace.isTerminating) return false;
+      if (!namespace || namespace.isTerminating || state.mayBeClaimedAgain(copy)) return false;
       const claims = state.claims.in(namespace.name).filter(({ name }) => name === ref.name);
       return !claims[0]?.content && !claims.some(({ owner }) => isSameResource(owner, copy.owner));
     };

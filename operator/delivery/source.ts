@@ -32,6 +32,8 @@ export interface PullSecretSource {
    * still list it. Undefined if access is withdrawn. By default, it holds the resource's present pull Secret there.
    */
   formerSecret?(namespace: NamespaceView, owner: Owner, name: string): DesiredSecret | undefined;
+  /** Whether the resource cannot tell yet which Secrets for Argo CD it wants there. Those that it has then stay. */
+  isUndecidedIn?(namespace: string, owner: Owner): boolean;
 }
 
 /** A kind that only lists Secrets on accounts. The Secrets are another source's, or the tenant's own. */

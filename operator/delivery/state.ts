@@ -11,6 +11,7 @@ import {
   type ServiceAccount,
   viewCachedAccount,
 } from '../model/accounts.ts';
+import type { ExistingSecret } from '../model/copies.ts';
 import { byPrecedence, type DesiredEntry, type DesiredSecret, firstOfEachName } from '../model/desired-secret.ts';
 import { type NamespaceView, viewNamespace } from '../model/namespaces.ts';
 import type { Ref } from '../model/objects.ts';
@@ -94,7 +95,7 @@ export class DeliveryState {
     const ref = { namespace: name, name: secretName };
     const [namespace, copy] = [this.namespaces.get({ name }), this.secrets.cache.get(ref)];
     const owner = copy?.is === 'copy' && !copy.isForArgo && !this.claims.at(ref) ? copy.owner : undefined;
-    const source = this.secretSources.find(({ resources }) => resources.type.kind === owner?.kind);
+    const source = this.#secretSourceOf(owner);
     if (!namespace || !owner || !source) return undefined;
     const successor = source.formerSecret?.(namespace, owner, secretName) ?? this.#pullSecretOf(owner, name);
     return (
@@ -109,6 +110,16 @@ export class DeliveryState {
     const successor = former && this.#pullSecretOf(former.owner, namespace);
     const written = successor && this.secrets.cache.get({ namespace, name: successor.name });
     return successor && !isSameResource(successor.owner, written?.owner) ? successor : undefined;
+  }
+
+  /** Whether a copy that nobody claims may yet be claimed again, once its resource can read its source. */
+  mayBeClaimedAgain({ namespace = '', owner, isForArgo }: ExistingSecret): boolean {
+    const source = isForArgo ? this.#secretSourceOf(owner) : undefined;
+    return (owner && source?.isUndecidedIn?.(namespace, owner)) ?? false;
+  }
+
+  #secretSourceOf(owner: OwnerRef | undefined): PullSecretSource | undefined {
+    return this.secretSources.find(({ resources }) => resources.type.kind === owner?.kind);
   }
 
   #pullSecretOf(owner: Owner, namespace: string): DesiredSecret | undefined {

@@ -200,4 +200,26 @@ export function registrySourcesSuite(world) {
     await charts.edit({ logins: [quay.login] });
     await expect.poll(argo).toEqual(formsOf(quay.host, 'acme+pull'));
   });
+
+  test("Argo CD's Secrets outlast a source that cannot be read, in a namespace that gets no pull Secret", async () => {
+    const { ghcr } = world.standIns;
+    const secretRef = { namespace: 'default', name: 'lone' };
+    await Promise.all([store(pullSecretOf(secretRef, { [ghcr.host]: ghcr.user })), world.addNamespaces('argo')]);
+    const lone = await world.regcred('lone', [{ secretRef }], { argoCD: { namespace: 'argo' } });
+    const argo = async () =>
+      (await world.api.list('/api/v1/namespaces/argo/secrets')).map(({ metadata }) => metadata.uid);
+    await expect.poll(argo).toHaveLength(3);
+    const before = await argo();
+
+    await lone.edit({ logins: [{ secretRef: { ...secretRef, name: 'mistyped' } }] });
+    await lone.until({ reason: 'SourceMissing' });
+    await lone.edit({ logins: [{ secretRef }] });
+    await lone.until(DELIVERED);
+    expect(await argo()).toEqual(before);
+
+    await lone.edit({ logins: [{ secretRef: { ...secretRef, name: 'mistyped' } }] });
+    await lone.until({ reason: 'SourceMissing' });
+    await lone.edit({ argoCD: null });
+    await expect.poll(argo).toEqual([]);
+  });
 }
