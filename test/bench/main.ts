@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { startControlPlane } from '../support/cluster/control-plane.ts';
+import { benchCommands } from './commands.ts';
 import { benchEcr } from './ecr.ts';
 import { benchFight } from './fight.ts';
 import { benchFlood } from './flood.ts';
@@ -29,6 +30,7 @@ const SUITES = {
   rewrite: { run: benchRewrite },
   'secret-sync': { run: benchSecretSync },
   'service-binding': { run: benchServiceBinding, withAudit: true },
+  commands: { run: benchCommands, withControllers: false },
 };
 
 const { values } = parseArgs({

@@ -1,0 +1,82 @@
+import { pathOf } from '../support/cluster/api.ts';
+import { podOf } from '../support/operator/pods.ts';
+import { registryCredentialOf } from '../support/operator/registry-resources.ts';
+import { accountOf, namespaceOf, secretOf } from '../support/operator/resources.ts';
+import { keyferryCommand } from '../support/package.ts';
+import { forEachAtOnce, median, numbered, untilIdle } from './measure.ts';
+import { withOperator } from './operator.ts';
+
+const BUDGET = { seconds: 10, mib: 300 };
+const RUNS = 3;
+const REGISTRY = 'registry.example';
+/** One pod in this many waits for an image. */
+const STUCK_EVERY = 10;
+/** Not getrusage, which counts the memory of the process that it was forked from. */
+const PRINT_PEAK = `process.on('exit', () => console.error(require('node:fs').readFileSync('/proc/self/status', 'utf8')));`;
+
+const credential = (spec) =>
+  registryCredentialOf('pull', [{ registries: [REGISTRY], secretRef: { namespace: 'default', name: 'login' } }], {
+    namespaces: ['team-*'],
+    ...spec,
+  });
+
+/** Each gets the number of namespaces. `isRight` sees what it printed, so that no wrong answer is timed. */
+const COMMANDS = {
+  status: () => ({ args: ['status', '-A'], isRight: (stdout) => stdout.includes('Delivered') }),
+};
+
+/** The command, on namespaces that each have a delivered Secret and one pod. No kubelet or controller manager runs. */
+export const benchCommands = ({ cluster, namespaces: count, report }) =>
+  withOperator(cluster, { features: { imageRewrite: true } }, async ({ api, keyferry }) => {
+    await forEachAtOnce(numbered('team', count).entries().toArray(), async ([index, name]) => {
+      await api.create(namespaceOf(name));
+      await api.create(accountOf(name, 'default'));
+      await addPod(api, name, index % STUCK_EVERY === 0);
+    });
+    await api.create(secretOf('default', 'login', { username: 'bench', password: 'not-a-real-password' }));
+    await api.create(credential());
+    const replica = await keyferry.start();
+    const isDelivered = async () => (await api.get(pathOf(credential()))).status?.readyNamespaces === count;
+    await replica.waitFor('the delivery', isDelivered, { interval: 1000, timeout: 1_800_000 });
+    await untilIdle(replica);
+
+    const env = { NODE_OPTIONS: `--require ${keyferry.scratch.write('peak.cjs', PRINT_PEAK)}` };
+    for (const [name, commandFor] of Object.entries(COMMANDS)) {
+      const runs = [];
+      for (let run = 0; run < RUNS; run += 1) runs.push(await measure(cluster, commandFor(count), env));
+      report(`keyferry ${name} (median)`, {
+        value: median(runs.map(({ seconds }) => seconds)),
+        unit: 's',
+        budget: BUDGET.seconds,
+      });
+      report('  peak resident memory', {
+        value: Math.max(...runs.map(({ mib }) => mib)),
+        unit: 'MiB',
+        budget: BUDGET.mib,
+      });
+    }
+  });
+
+async function measure(cluster, { args, input, isRight }, env) {
+  const startedAt = performance.now();
+  const { stdout, stderr } = await keyferryCommand(cluster, ...args, { input, env });
+  const seconds = (performance.now() - startedAt) / 1000;
+  if (!isRight(stdout)) throw new Error(`keyferry ${args.join(' ')} printed:\n${stdout.slice(0, 2000)}\n${stderr}`);
+  return { seconds, mib: Number(/VmHWM:\s*(\d+)/.exec(stderr)[1]) / 1024 };
+}
+
+/** With the status that kubelet would give it. One that is stuck lists no pull Secret. */
+async function addPod(api, namespace, isStuck) {
+  const image = `${REGISTRY}/${namespace}/app:1`;
+  const pod = await api.create(podOf(namespace, image, { imagePullSecrets: isStuck ? [] : [{ name: 'pull' }] }));
+  const message = `Back-off pulling image "${image}": ErrImagePull: pull access denied, no basic auth credentials`;
+  const state = isStuck
+    ? { waiting: { reason: 'ImagePullBackOff', message } }
+    : { running: { startedAt: pod.metadata.creationTimestamp } };
+  await api.patch(`${pathOf(pod)}/status`, {
+    status: {
+      phase: isStuck ? 'Pending' : 'Running',
+      containerStatuses: [{ name: 'c0', image, imageID: '', ready: !isStuck, restartCount: 0, state }],
+    },
+  });
+}
