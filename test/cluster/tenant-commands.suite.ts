@@ -155,13 +155,23 @@ export function tenantCommandsSuite(world) {
 
   test("with no operator, status calls nothing healthy, and cleanup takes only a deleted resource's", async () => {
     await world.keyferry.stopAll();
-    onTestFinished(() => world.keyferry.start());
+    onTestFinished(async () => {
+      await world.keyferry.apply();
+      await world.keyferry.start();
+    });
     await kubectl('delete', 'ips', 'ecr');
 
     expect(await tenant('status')).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/✗ diagnostics.*shop\/ghcr +Unknown +Unattended/s),
     });
+
+    // As with the feature diagnostics off.
+    const apiService = '/apis/apiregistration.k8s.io/v1/apiservices/v1alpha1.diagnostics.keyferry.io';
+    await world.api.delete(apiService);
+    await expect
+      .poll(() => tenant('status'))
+      .toMatchObject({ code: 3, stderr: expect.stringContaining('may not see whether the operator runs') });
 
     await kubectl('delete', 'ips', 'ghcr');
     const masters = async () =>
