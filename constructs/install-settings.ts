@@ -24,6 +24,14 @@ const featureSwitches = z.strictObject({
     .default(false)
     .describe('HarborServerConfiguration and PullSecretBinding: pull Secrets for Harbor.'),
   imageRewrite: z.boolean().optional().describe('ImageRewriteRule, and the webhook on pods. By default, as harbor.'),
+  podSecrets: z
+    .boolean()
+    .default(false)
+    .describe("A webhook that adds delivered pull Secrets to pods whose own list hides their account's."),
+  podRescue: z
+    .boolean()
+    .default(false)
+    .describe('Evicts a pod that cannot pull for want of a delivered Secret, if its successor would get it.'),
   nodeTrust: z
     .boolean()
     .default(false)
@@ -35,6 +43,9 @@ const featureSwitches = z.strictObject({
 
 /** A switch that is left out is set as another one is. */
 const FOLLOWS: Partial<Record<FeatureName, FeatureName>> = { registryCredentials: 'ecr', imageRewrite: 'harbor' };
+
+const DELIVERING_FEATURES = ['ecr', 'registryCredentials', 'tenantCredentials', 'harbor'] as const;
+const NEEDS_DELIVERY = `needs a feature that delivers pull Secrets: ${DELIVERING_FEATURES.join(', ')}`;
 
 const image = z.string().regex(/^[!-~]+$/, 'must be an image reference, with no spaces');
 // The pods may not bind a privileged port.
@@ -232,6 +243,14 @@ export const installSettings = z
     alongsideOtherMistakes(['features', 'nodeTrust'], 'needs features.harbor'),
   )
   .refine(
+    ({ features }) => features?.podSecrets !== true || delivers(features),
+    alongsideOtherMistakes(['features', 'podSecrets'], NEEDS_DELIVERY),
+  )
+  .refine(
+    ({ features }) => features?.podRescue !== true || delivers(features),
+    alongsideOtherMistakes(['features', 'podRescue'], NEEDS_DELIVERY),
+  )
+  .refine(
     ({ aws }) => aws?.podIdentity !== true || aws.roleArn === undefined,
     alongsideOtherMistakes(['aws', 'podIdentity'], 'must be left out when the operator has a role by web identity'),
   )
@@ -268,6 +287,10 @@ export function switchOf(
   const leader = FOLLOWS[feature];
   if (leader && given === undefined) return switchOf(leader, switches);
   return featureSwitches.shape[feature].safeParse(given).data;
+}
+
+function delivers(switches: Readonly<Record<string, unknown>>): boolean {
+  return DELIVERING_FEATURES.some((feature) => switchOf(feature, switches) !== false);
 }
 
 export function hasCustomImage({ image, baseImage }: InstallSettings): boolean {

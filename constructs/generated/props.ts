@@ -27,6 +27,16 @@ export interface KeyferryFeatures {
    */
   readonly imageRewrite?: boolean;
   /**
+   * A webhook that adds delivered pull Secrets to pods whose own list hides their account's.
+   * @default false
+   */
+  readonly podSecrets?: boolean;
+  /**
+   * Evicts a pod that cannot pull for want of a delivered Secret, if its successor would get it.
+   * @default false
+   */
+  readonly podRescue?: boolean;
+  /**
    * A DaemonSet that writes each Harbor's CA to every node. It needs harbor.
    * @default false
    */
@@ -132,6 +142,11 @@ export interface KeyferryLimits {
    * @default 5000
    */
   readonly workloads?: number;
+  /**
+   * Pending pods that podRescue looks after at one time.
+   * @default 1000
+   */
+  readonly pendingPods?: number;
   /**
    * The size of one namespaced resource's spec, as JSON.
    * @default 8192

@@ -37,6 +37,7 @@ export interface Permission {
 
 /** The settings that shape a feature's webhook. */
 export interface WebhookOptions {
+  readonly features: { readonly podRescue: boolean };
   readonly rewriteNamespaces: 'All' | 'OptIn';
   readonly rewriteExcludeNamespaces: readonly string[];
   readonly workloadKinds: readonly string[];

@@ -5,6 +5,7 @@ import { HARBOR } from './harbor.ts';
 import { TENANT_CREDENTIALS } from './image-pull-secret.ts';
 import { OPERATOR_NAME, SERVING_SECRET_NAME } from './names.ts';
 import { NODE_TRUST } from './node-trust.ts';
+import { POD_RESCUE, POD_SECRETS } from './pods.ts';
 import { REGISTRY_CREDENTIALS } from './registry-credential.ts';
 import {
   API_SERVICE,
@@ -28,6 +29,9 @@ const FEATURES = {
   tenantCredentials: TENANT_CREDENTIALS,
   harbor: HARBOR,
   imageRewrite: IMAGE_REWRITE,
+  // Webhooks are called in this order, so this one sees the rewritten images.
+  podSecrets: POD_SECRETS,
+  podRescue: POD_RESCUE,
   nodeTrust: NODE_TRUST,
   secretSync: SECRET_SYNCING,
   serviceBinding: SERVICE_BINDINGS,

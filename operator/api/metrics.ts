@@ -91,6 +91,12 @@ export const METRICS = {
     help: "A rule's checks of a rewritten image, cached ones too. The result is found, missing, blocked, throttled or error.",
     labels: ['name', 'result'],
   },
+  podRescues: {
+    name: 'keyferry_pod_rescues_total',
+    type: 'counter',
+    help: "Pods that were evicted so that their successors get a pull Secret, by their controller's kind.",
+    labels: ['kind'],
+  },
   certificateExpiry: {
     name: 'keyferry_certificate_expiry_timestamp_seconds',
     type: 'gauge',

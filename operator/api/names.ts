@@ -64,6 +64,10 @@ export const ANNOTATIONS = {
   adopted: 'keyferry.io/adopted',
   /** On a ServiceAccount: a JSON object from each pull Secret that keyferry added to that Secret's source. */
   attached: 'keyferry.io/attached',
+  /** On a ServiceAccount: JSON that says when pods of which controller were evicted for which Secret. */
+  rescues: 'keyferry.io/rescues',
+  /** On the dry run of an eviction: asks the webhook of `podSecrets` to show that it is called. */
+  probe: 'keyferry.io/probe',
   /** On a Secret in another cluster: the `<namespace>/<name>` of the SecretSync that wrote it. */
   syncedFrom: 'keyferry.io/synced-from',
   /** On the same: the keys of the labels that came from the source, with commas between them. */

@@ -1,0 +1,39 @@
+import type { Declaration, WebhookDeclaration } from './declaration.ts';
+import { DELIVERY } from './delivery.ts';
+import { ANNOTATIONS } from './names.ts';
+import { EVENT, POD, type ResourceType } from './resource-type.ts';
+
+export const POD_SECRETS_WEBHOOK: WebhookDeclaration = {
+  name: 'pod-secrets',
+  on: [POD],
+  // A pod's pull Secrets cannot change later.
+  operations: ['CREATE'],
+  condition: {
+    name: 'is-a-pod-or-a-probe',
+    expression: `request.kind.kind == 'Pod' || (has(object.metadata.annotations) && '${ANNOTATIONS.probe}' in object.metadata.annotations)`,
+  },
+  // Rescue asks by a dry run of an eviction whether this very entry is called. Nobody else's eviction comes here.
+  tailor: ({ features }) => ({
+    rules: features.podRescue ? [{ on: [POD], subresource: 'eviction', operations: ['CREATE'] }] : [],
+  }),
+};
+
+export const POD_SECRETS: Declaration = { requires: [DELIVERY], webhooks: [POD_SECRETS_WEBHOOK] };
+
+/** The controllers that are known to replace an evicted pod, from a template that can be read. */
+export const POD_CONTROLLERS: readonly ResourceType[] = [
+  { group: 'apps', version: 'v1', kind: 'ReplicaSet', plural: 'replicasets' },
+  { group: 'apps', version: 'v1', kind: 'StatefulSet', plural: 'statefulsets' },
+  { group: 'apps', version: 'v1', kind: 'DaemonSet', plural: 'daemonsets' },
+  { group: '', version: 'v1', kind: 'ReplicationController', plural: 'replicationcontrollers' },
+];
+
+export const POD_RESCUE: Declaration = {
+  requires: [DELIVERY],
+  clusterPermissions: [
+    { on: POD, verbs: ['get', 'list', 'watch'] },
+    { on: POD, subresource: 'eviction', verbs: ['create'] },
+    { on: EVENT, verbs: ['get'] },
+    ...POD_CONTROLLERS.map((on) => ({ on, verbs: ['get'] as const })),
+  ],
+};
