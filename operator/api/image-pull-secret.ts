@@ -5,7 +5,7 @@ import type { Declaration, KindDeclaration } from './declaration.ts';
 import { DELIVERY } from './delivery.ts';
 import { objectName, withRules } from './fields.ts';
 import { artifactoryAccess, audience, quayAccess, serviceAccountTokenAccess, tokenExchangeAccess } from './issuers.ts';
-import { type IssuerName, LOGIN_RULES, loginFields, loginsStatus } from './logins.ts';
+import { type IssuerName, LOGIN_RULES, loginFields, loginsStatus, sourceOf } from './logins.ts';
 import { GROUP, IDENTITY_ALLOWED, LABELS, VERSION } from './names.ts';
 import { HOST } from './registry-hosts.ts';
 import { SERVICE_ACCOUNT, TOKEN_REVIEW } from './resource-type.ts';
@@ -144,8 +144,5 @@ export function isClosedToTenants(namespace: string, operatorNamespace: string):
 
 /** Whether a login reads this Secret of its namespace. */
 export function readsSecret({ logins }: StoredTenantSpec, name: string): boolean {
-  return logins.some(
-    ({ secretRef, aws, tokenExchange }) =>
-      (secretRef ?? aws?.secretRef ?? tokenExchange?.clientSecretRef)?.name === name,
-  );
+  return logins.some((one) => sourceOf(one)?.name === name);
 }

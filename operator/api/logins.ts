@@ -118,6 +118,17 @@ export function issuerOf(login: LoginOutline): IssuerName {
   return ISSUER_NAMES.find((name) => login[name] !== undefined) ?? 'secretRef';
 }
 
+interface SourcedLogin<Ref> {
+  readonly secretRef?: Ref | undefined;
+  readonly aws?: { readonly secretRef?: Ref | undefined } | undefined;
+  readonly tokenExchange?: { readonly clientSecretRef?: Ref | undefined } | undefined;
+}
+
+/** The Secret that a login reads, if any. */
+export function sourceOf<Ref>({ secretRef, aws, tokenExchange }: SourcedLogin<Ref>): Ref | undefined {
+  return secretRef ?? aws?.secretRef ?? tokenExchange?.clientSecretRef;
+}
+
 /** The account in the operator's namespace that an issuer acts as. The one whose token is delivered opens nothing else. */
 export function accountOf(issuer: IssuerName): string | undefined {
   if (issuer === 'secretRef' || issuer === 'aws') return undefined;

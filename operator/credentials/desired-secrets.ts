@@ -1,28 +1,21 @@
 import type { DeliveryTargets } from '../api/credential.ts';
 import { hostOf } from '../api/registry-hosts.ts';
 import { digestOf } from '../base/text.ts';
+import { type ArgoSecret, argoSecretsNamed } from '../model/credentials/argo-cd.ts';
+import { type CredentialReach, reachOf } from '../model/credentials/reach.ts';
 import type { DesiredSecret } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import type { Owner } from '../model/owner.ts';
 import { pullSecretContent, type SecretContent, UNKNOWN_REGISTRIES } from '../model/secret-content.ts';
-import { namedNamespaces, namespaceMatcher } from '../model/selection.ts';
-import { sharedGlobMatcher } from '../model/selectors.ts';
 import type { Login } from '../registry/logins.ts';
-import { type ArgoSecret, argoSecretsNamed } from './argo-cd.ts';
-import type { TokenScope } from './issuers/issuer.ts';
+import type { TokenScope } from '../registry/token-scopes.ts';
 import type { CredentialKind, CredentialResource } from './kinds/kind.ts';
 import { deliverableToken, isExpired, loginsOf, type RenewalSpec, slotsFor, type Token } from './renewal/tokens.ts';
 
 /** What one resource's spec asks for, worked out once for each generation. */
-export interface CredentialPlan extends RenewalSpec {
+export interface CredentialPlan extends RenewalSpec, CredentialReach {
   readonly since: string;
   readonly targets: DeliveryTargets;
-  /** The only namespaces that it can want anything in, or undefined if it may select any. */
-  readonly namespaces: readonly string[] | undefined;
-  /** Namespaces that get no copy, since one of its source Secrets has the copy's name there. */
-  readonly homes: readonly string[];
-  readonly selects: (namespace: NamespaceView) => boolean;
-  readonly attachesTo: (account: string) => boolean;
   readonly argoSecretName: (scope: TokenScope, registry: string | undefined) => string | undefined;
 }
 
@@ -38,20 +31,15 @@ export interface CredentialSecrets {
 export function planCredential<Spec>(kind: CredentialKind<Spec>, resource: CredentialResource<Spec>): CredentialPlan {
   const [{ name, creationTimestamp: since }, spec] = [resource.metadata, kind.targetsOf(resource)];
   const { namespaces, namespaceSelector, excludeNamespaces, argoCD } = spec;
-  const named = namedNamespaces(spec);
-  const [logins, isSelected] = [kind.loginsOf(resource), namespaceMatcher(spec)];
+  const logins = kind.loginsOf(resource);
   // A tenant has only the one namespace, so its boundary refuses such a name.
   const sources = kind.boundary ? [] : logins.flatMap(({ secrets }) => secrets);
-  const homes = sources.filter((source) => source.name === spec.secretName).map(({ namespace }) => namespace);
   return {
     since,
     targets: spec,
     logins,
     audienceDigest: digestOf([namespaces, namespaceSelector, excludeNamespaces, argoCD]),
-    namespaces: named && (argoCD ? [...named, argoCD.namespace] : named),
-    homes,
-    selects: (namespace) => isSelected(namespace) && !homes.includes(namespace.name),
-    attachesTo: sharedGlobMatcher(spec.serviceAccounts),
+    ...reachOf(spec, sources),
     argoSecretName: (scope, registry) => kind.argoSecretName?.(name, scope, registry),
   };
 }

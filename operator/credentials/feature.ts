@@ -3,6 +3,7 @@ import type { OperatorEnvironment } from '../api/settings.ts';
 import type { AwsCredentialSource } from '../aws/identity.ts';
 import { wallClock } from '../base/clock.ts';
 import { needsPerson } from '../base/errors.ts';
+import { AllowedHosts } from '../model/credentials/allowed-hosts.ts';
 import type { Registries } from '../registry/registries.ts';
 import type { Server } from '../serving/server.ts';
 import { AccountTokens } from './account-tokens.ts';
@@ -14,7 +15,6 @@ import { encodeInlineKeys } from './kinds/inline-keys.ts';
 import type { CredentialKind } from './kinds/kind.ts';
 import { registryCredential } from './kinds/registry-credential.ts';
 import { CredentialSource } from './source.ts';
-import { AllowedHosts } from './tenants/allowed-hosts.ts';
 import { TenantBoundary } from './tenants/boundary.ts';
 import { NamespaceShares } from './tenants/call-shares.ts';
 

@@ -5,8 +5,8 @@ import type { Runtime } from '../kube/controller/runtime.ts';
 import { isLabelledCopy } from '../model/copies.ts';
 import { decodeData, type Secret } from '../model/objects.ts';
 import { isDeliveredHere } from '../model/owner.ts';
-import type { SecretName, SecretText } from './issuers/issuer.ts';
-import { sourceInvalid } from './issuers/sources.ts';
+import type { SecretName, SecretText } from '../registry/copied-logins.ts';
+import { sourceInvalid } from '../registry/copied-logins.ts';
 
 /** Far above any key or password. The Secret may be in a tenant's namespace, and hold a megabyte. */
 const MAX_SECRET_KIB = 128;

@@ -2,6 +2,7 @@ import { harborSecretName } from '../api/harbor-syntax.ts';
 import { SINGLE_DEFAULT_WEBHOOK } from '../api/harbor.ts';
 import type { Delivery } from '../delivery/delivery.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
+import { registriesOf } from '../model/harbor/server.ts';
 import type { RouteSource } from '../model/image-rewriter.ts';
 import type { Registries } from '../registry/registries.ts';
 import { serveMutation } from '../serving/admission.ts';
@@ -10,7 +11,6 @@ import { startBindings } from './bindings/controller.ts';
 import { RobotController } from './robots/controller.ts';
 import { harborRoutes } from './routes.ts';
 import { startServerController } from './server/controller.ts';
-import { registriesOf } from './server/resource.ts';
 import { refuseSecondDefault } from './server/single-default.ts';
 import { HarborSource } from './source.ts';
 

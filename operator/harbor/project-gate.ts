@@ -1,9 +1,9 @@
 import { EventEmitter, once } from 'node:events';
 import { hostOf } from '../api/harbor-syntax.ts';
+import type { Need } from '../model/harbor/assignment.ts';
+import { isUntrusted, keyringKey, loginOf } from '../model/harbor/keyring.ts';
+import type { HarborServer } from '../model/harbor/server.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
-import type { Need } from './assignment.ts';
-import { isUntrusted, keyringKey, loginOf } from './robots/keyring.ts';
-import type { HarborServer } from './server/resource.ts';
 import type { HarborSource } from './source.ts';
 
 /** Enough for a healthy Harbor to answer for a new namespace, and well within the webhook's timeout. */

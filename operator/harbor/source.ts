@@ -8,14 +8,21 @@ import { Resources } from '../kube/controller/resources.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
 import { type Master, Masters } from '../kube/store/masters.ts';
 import type { DesiredSecret } from '../model/desired-secret.ts';
+import {
+  assign,
+  type Assignment,
+  isOwnMistake,
+  namesServer,
+  type Need,
+  type Served,
+} from '../model/harbor/assignment.ts';
+import { desiredSecretsFor } from '../model/harbor/desired-secrets.ts';
+import { heldNeed, lastServed } from '../model/harbor/holdings.ts';
+import { loginOf, type RobotOwner, type Keyring, keyringKey, keyringSchema } from '../model/harbor/keyring.ts';
+import { defaultOf, type HarborServer } from '../model/harbor/server.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import { olderFirst } from '../model/objects.ts';
 import { isSameResource, type Owner } from '../model/owner.ts';
-import { assign, type Assignment, namesServer, type Need, type Served } from './assignment.ts';
-import { desiredSecretsFor } from './desired-secrets.ts';
-import { heldNeed, lastServed } from './holdings.ts';
-import { loginOf, type RobotOwner, type Keyring, keyringKey, keyringSchema } from './robots/keyring.ts';
-import { defaultOf, type HarborServer } from './server/resource.ts';
 
 interface NamespaceMemo {
   /** By its annotations alone. */
@@ -66,8 +73,7 @@ export class HarborSource implements PullSecretSource {
   assignmentOf(namespace: NamespaceView): Assignment {
     const memo = this.#memoOf(namespace);
     const { requested } = memo;
-    // With no server chosen or named, the default is gone, which is no mistake of the namespace's.
-    if (requested.is !== 'invalid' || !(requested.server || namesServer(namespace))) return requested;
+    if (requested.is !== 'invalid' || !isOwnMistake(requested, namespace)) return requested;
     const { reason, message } = requested;
     const candidates = this.servers.cache
       .all()

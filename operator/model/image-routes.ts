@@ -38,6 +38,8 @@ export interface Routes {
   readonly others: readonly MatchingRoute[];
 }
 
+export const NO_ROUTES: Routes = { project: undefined, others: [] };
+
 export interface Rewrite {
   readonly route: Route;
   readonly image: string;

@@ -1,6 +1,6 @@
 // What a namespace is kept from, and what it keeps: a stranger's project, a typo, a move to another server.
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { ownProjectName } from '../../operator/harbor/robots/naming.ts';
+import { ownProjectName } from '../../operator/model/harbor/naming.ts';
 import { accessSecretOf, serverOf, SERVERS, tenantOf } from '../support/operator/harbor-resources.ts';
 import { imagesOf, podOf } from '../support/operator/pods.ts';
 import { accountOf, secretOf, secretPath } from '../support/operator/resources.ts';

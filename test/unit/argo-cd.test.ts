@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { argoSecretsNamed } from '../../operator/credentials/argo-cd.ts';
+import { argoSecretsNamed } from '../../operator/model/credentials/argo-cd.ts';
 import { decodeData } from '../../operator/model/objects.ts';
 
 /** Whether Argo CD 3 logs in for a chart's dependency on `oci://<address>`, by the order in which it looks. */

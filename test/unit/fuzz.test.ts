@@ -12,21 +12,21 @@ import { POD_WEBHOOK } from '../../operator/api/rewrite.ts';
 import { OperatorError } from '../../operator/base/errors.ts';
 import { formatTime } from '../../operator/base/text.ts';
 import { expiryOf, explanationIn } from '../../operator/credentials/issuers/calls.ts';
-import { loginsIn } from '../../operator/credentials/issuers/secret-ref.ts';
 import { pullChecks } from '../../operator/diagnostics/pull-checks.ts';
 import { Metrics } from '../../operator/kube/controller/metrics.ts';
+import { imageFieldsOf } from '../../operator/model/pod-images.ts';
 import { unproject } from '../../operator/model/projection/unproject.ts';
 import { globMatcher, matchesSelector } from '../../operator/model/selectors.ts';
 import { certificatesIn } from '../../operator/node-trust/pem.ts';
-import { imageFieldsOf } from '../../operator/pods/rewrite/pod.ts';
+import { loginsIn } from '../../operator/registry/copied-logins.ts';
 import { parseReference } from '../../operator/registry/reference.ts';
 import { parseArgoCluster } from '../../operator/secret-sync/argo.ts';
 import { parseKubeconfig } from '../../operator/secret-sync/kubeconfig.ts';
 import { mappingFor } from '../../operator/service-binding/mapping.ts';
 import { serveMutation } from '../../operator/serving/admission.ts';
-import { ReviewReader } from '../../operator/serving/review-reader.ts';
 import { Refusal } from '../../operator/serving/http.ts';
 import { parseListFilter } from '../../operator/serving/list-filter.ts';
+import { ReviewReader } from '../../operator/serving/review-reader.ts';
 
 const RUNS = { seed: Number(process.env.FUZZ_SEED ?? 9), numRuns: Number(process.env.FUZZ_RUNS ?? 300) };
 /** Tells a hang from an answer. It is no measure of speed. */

@@ -3,12 +3,12 @@ import { describe, expect, test } from 'vitest';
 import { checkConfig } from '../../constructs/config.ts';
 import { hostOf, isProjectName, parseProxyRule } from '../../operator/api/harbor-syntax.ts';
 import { needsPerson } from '../../operator/base/errors.ts';
-import { assign } from '../../operator/harbor/assignment.ts';
-import { overlapEnd } from '../../operator/harbor/robots/keyring.ts';
-import { describeRobot, markOf, newRobotName, ownProjectName } from '../../operator/harbor/robots/naming.ts';
 import { RobotReports } from '../../operator/harbor/robots/report.ts';
-import { registriesOf } from '../../operator/harbor/server/resource.ts';
 import { Outcomes } from '../../operator/kube/controller/outcomes.ts';
+import { assign } from '../../operator/model/harbor/assignment.ts';
+import { overlapEnd } from '../../operator/model/harbor/keyring.ts';
+import { describeRobot, markOf, newRobotName, ownProjectName } from '../../operator/model/harbor/naming.ts';
+import { registriesOf } from '../../operator/model/harbor/server.ts';
 import { harborAnnotations, serverOf } from '../support/operator/harbor-resources.ts';
 
 function judge(annotations, spec = {}, name = 'shop') {

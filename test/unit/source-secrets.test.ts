@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { loginsIn } from '../../operator/credentials/issuers/secret-ref.ts';
+import { loginsIn } from '../../operator/registry/copied-logins.ts';
 import { loginsFor } from '../../operator/registry/logins.ts';
 import { parseReference } from '../../operator/registry/reference.ts';
 

@@ -1,14 +1,11 @@
-import { parseEcrRegistry, PUBLIC_REGION } from '../../api/aws.ts';
+import { PUBLIC_REGION } from '../../api/aws.ts';
 import { decodeKey } from '../../api/inline-keys.ts';
 import type { RegistryLogin } from '../../api/logins.ts';
-import { hostOf, registryKeyOf } from '../../api/registry-hosts.ts';
 import type { StatusWarning } from '../../api/status.ts';
 import { assumesRole, type AwsCredentialSource, type EcrIdentity, keysFrom } from '../../aws/identity.ts';
 import { needsPerson } from '../../base/errors.ts';
+import { ecrScopesOf, PUBLIC_SCOPE } from '../../registry/token-scopes.ts';
 import type { IdentitySources, Issuer } from './issuer.ts';
-
-/** The scope of a token for ECR Public. Every other scope is a region, and covers every account there. */
-const PUBLIC_SCOPE = 'public';
 
 const SOURCE_NAMES: Record<AwsCredentialSource['from'], string> = {
   keys: 'keys',
@@ -27,21 +24,7 @@ export interface EcrConfig {
 export const ecr: Issuer<EcrConfig, EcrIdentity> = {
   secretsOf: ({ awsAccess: { secretRef } }) => (secretRef ? [secretRef] : []),
 
-  scopesOf({ awsAccess, registries = [] }) {
-    if (registries.length === 0) return [{ name: awsAccess.region ?? '', registries: [] }];
-    const parsed = registries.flatMap((text) => {
-      const ecrHost = parseEcrRegistry(hostOf(text));
-      return ecrHost ? { region: ecrHost.region, registry: registryKeyOf(text) } : [];
-    });
-    return Array.from(
-      Map.groupBy(parsed, ({ region }) => region ?? PUBLIC_SCOPE),
-      ([name, hosts]) => ({
-        name,
-        registries: [...new Set(hosts.map(({ registry }) => registry))],
-        isPublic: name === PUBLIC_SCOPE,
-      }),
-    );
-  },
+  scopesOf: ({ awsAccess, registries }) => ecrScopesOf(awsAccess.region, registries),
 
   accessOf: ({ awsAccess: { accessKeyId, secretRef, roleArn, allowPush } }) => [
     accessKeyId && decodeKey('accessKeyId', accessKeyId),

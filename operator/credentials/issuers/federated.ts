@@ -1,6 +1,7 @@
 import { hostOf } from '../../api/registry-hosts.ts';
 import type { CallOptions } from '../../base/async.ts';
-import type { AccountToken, ActingAccount, IssuedLogin, Issuer, TokenScope } from './issuer.ts';
+import type { TokenScope } from '../../registry/token-scopes.ts';
+import type { AccountToken, ActingAccount, IssuedLogin, Issuer } from './issuer.ts';
 
 /** An issuer's own settings, and what its login adds to them. */
 export interface FederatedConfig<Access> {

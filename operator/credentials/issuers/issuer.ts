@@ -3,17 +3,8 @@ import type { AwsCredentialSource } from '../../aws/identity.ts';
 import type { CallOptions } from '../../base/async.ts';
 import type { BasicAuth } from '../../base/basic-auth.ts';
 import { digestOf } from '../../base/text.ts';
-
-/** The registries that one token is good for. */
-export interface TokenScope {
-  readonly name: string;
-  /** Empty if only the issuer's answer tells. */
-  readonly registries: readonly string[];
-  /** True for a registry that serves anonymous pulls, and refuses those that bring an expired token. */
-  readonly isPublic?: boolean;
-  /** True for one that does so beside its private images. */
-  readonly isShared?: boolean;
-}
+import type { CopiedLogins, RegistryAuth, SecretName, SecretText } from '../../registry/copied-logins.ts';
+import type { TokenScope } from '../../registry/token-scopes.ts';
 
 export interface IssuedLogin extends BasicAuth {
   readonly expiresAt: number;
@@ -23,26 +14,7 @@ export interface IssuedLogin extends BasicAuth {
   readonly warning?: StatusWarning | undefined;
 }
 
-export interface RegistryAuth extends BasicAuth {
-  readonly registry: string;
-}
-
-/** Logins that are taken as they are. Nobody says when they expire. */
-export interface CopiedLogins {
-  readonly entries: RegistryAuth[];
-  /** Registries that the source lists, and has no login for. */
-  readonly skipped?: string[];
-  readonly warning?: StatusWarning;
-}
-
 export type Issued = IssuedLogin | CopiedLogins;
-
-export interface SecretName {
-  readonly namespace: string;
-  readonly name: string;
-}
-
-export type SecretText = Readonly<Record<string, string>>;
 
 /** The ServiceAccount whose token an issuer shows. */
 export interface ActingAccount {

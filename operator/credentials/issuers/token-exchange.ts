@@ -1,10 +1,12 @@
 import type { RegistryLogin } from '../../api/logins.ts';
 import { type BasicAuth, basicAuthorization } from '../../base/basic-auth.ts';
 import { withoutLineEnd } from '../../base/text.ts';
+import type { SecretName } from '../../registry/copied-logins.ts';
+import { sourceInvalid } from '../../registry/copied-logins.ts';
 import { askIssuer, expiryOf, oauthAnswer, TOKEN_EXCHANGE, tokenType } from './calls.ts';
 import type { FederatedConfig } from './federated.ts';
-import type { ActingAccount, IdentitySources, Issuer, SecretName } from './issuer.ts';
-import { readSource, sourceInvalid } from './sources.ts';
+import type { ActingAccount, IdentitySources, Issuer } from './issuer.ts';
+import { readSource } from './sources.ts';
 
 type ExchangeConfig = FederatedConfig<NonNullable<RegistryLogin['tokenExchange']>>;
 

@@ -2,7 +2,8 @@ import type { CredentialStatus, DeliveryTargets } from '../../api/credential.ts'
 import type { KindDeclaration } from '../../api/declaration.ts';
 import type { OperatorError } from '../../base/errors.ts';
 import type { CustomResource } from '../../model/objects.ts';
-import type { LoginSpec, TokenScope } from '../issuers/issuer.ts';
+import type { TokenScope } from '../../registry/token-scopes.ts';
+import type { LoginSpec } from '../issuers/issuer.ts';
 import type { TokenHolder } from '../renewal/tokens.ts';
 
 export type CredentialResource<Spec> = CustomResource<Spec & Pick<DeliveryTargets, 'suspend'>, CredentialStatus>;

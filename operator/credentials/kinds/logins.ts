@@ -1,10 +1,8 @@
 import { audienceOf, issuerOf, type RegistryLogin } from '../../api/logins.ts';
-import { CLOUD_HOSTS, hostOf, registryKeyOf } from '../../api/registry-hosts.ts';
 import { needsPerson, type OperatorError } from '../../base/errors.ts';
 import { digestOf } from '../../base/text.ts';
 import type { HttpClient } from '../../http/client.ts';
-import { loginsFor } from '../../registry/logins.ts';
-import { parseReference } from '../../registry/reference.ts';
+import { reviewLogins } from '../../model/credentials/logins.ts';
 import { artifactory } from '../issuers/artifactory.ts';
 import { azure } from '../issuers/azure.ts';
 import { ecrByWebIdentity } from '../issuers/ecr-web-identity.ts';
@@ -18,10 +16,6 @@ import { serviceAccountToken } from '../issuers/service-account-token.ts';
 import { tokenExchange } from '../issuers/token-exchange.ts';
 import { verificationOf } from '../issuers/verification.ts';
 
-/** Whoever gets a token with one of these could log in to that cloud with it. */
-const CLOUD_AUDIENCE =
-  /^(sts\.amazonaws\.com|pods\.eks\.amazonaws\.com|api:\/\/AzureADTokenExchange.*|(https:)?\/\/iam\.googleapis\.com\/.*|.*\.svc\.id\.goog)$/;
-
 /** Whose logins they are, and what they may do. */
 export interface LoginPolicy {
   accountFor(login: RegistryLogin): ActingAccount;
@@ -34,13 +28,8 @@ export interface LoginPolicy {
 
 /** Turns `spec.logins` into issuers with their configs, in the same order. One that is wrong fails alone. */
 export function planLogins(logins: readonly RegistryLogin[], policy: LoginPolicy): LoginSpec[] {
-  const taken = new Set<string>();
-  return logins.map((login, index) => {
+  return reviewLogins(logins).map(({ login, registries, repeated, mistake }, index) => {
     const issuer = issuerOf(login);
-    const registries = [...new Set(login.registries?.map(registryKeyOf))];
-    const repeated = registries.find((registry) => taken.has(registry));
-    for (const registry of registries) taken.add(registry);
-    const mistake = repeated ? `an earlier login is for ${repeated} already` : mistakeIn(login, registries);
     const planned = {
       ...issuerFor(login, registries, policy),
       // Not its place in the list, nor its access: a login keeps its last token through an edit of those.
@@ -80,26 +69,4 @@ function issuerFor(login: RegistryLogin, registries: string[], policy: LoginPoli
 function ecrFor(config: EcrConfig, account: ActingAccount | undefined): LoginSpec {
   const { roleArn } = config.awsAccess;
   return account && roleArn ? loginSpec(ecrByWebIdentity, { ...config, roleArn, account }) : loginSpec(ecr, config);
-}
-
-/** What the CRD cannot check. */
-function mistakeIn(login: RegistryLogin, registries: readonly string[]): string | undefined {
-  const [issuer, audience = ''] = [issuerOf(login), audienceOf(login)];
-  if (issuer === 'aws' || issuer === 'google' || issuer === 'azure') {
-    const { has, example } = CLOUD_HOSTS[issuer];
-    const stranger = registries.map(hostOf).find((host) => !has(host));
-    if (stranger) return `${stranger} is not a host of ${issuer}, such as ${example}`;
-  } else if (CLOUD_AUDIENCE.test(audience)) {
-    return `${audience} is a cloud's audience, and goes to that cloud alone; choose another`;
-  }
-  if (login.verify === undefined) return undefined;
-  const image = parseReference(login.verify);
-  if (!image) return `verify: ${login.verify} is not an image reference`;
-  const isCovered =
-    registries.length === 0 ||
-    loginsFor(
-      image,
-      registries.map((registry) => ({ registry })),
-    ).length > 0;
-  return isCovered ? undefined : `verify: ${login.verify} is in none of its registries`;
 }

@@ -1,6 +1,6 @@
 import { accountOf, issuerOf } from '../../api/logins.ts';
 import { REGISTRY_CREDENTIAL, type StoredRegistrySpec } from '../../api/registry-credential.ts';
-import { digestOf } from '../../base/text.ts';
+import { argoNameForRegistry } from '../../model/credentials/argo-cd.ts';
 import type { CredentialKind } from './kind.ts';
 import { planLogins } from './logins.ts';
 
@@ -12,11 +12,6 @@ export function registryCredential(namespace: string): CredentialKind<StoredRegi
     targetsOf: ({ spec }) => spec,
     loginsOf: ({ spec }) =>
       planLogins(spec.logins, { accountFor: (login) => ({ namespace, name: accountOf(issuerOf(login)) ?? '' }) }),
-    argoSecretName: (resource, _, registry) =>
-      registry &&
-      `keyferry-${registry
-        .toLowerCase()
-        .replaceAll(/[^a-z0-9]+/g, '-')
-        .slice(0, 40)}-${digestOf([resource, registry]).slice(0, 10)}`,
+    argoSecretName: (resource, _, registry) => registry && argoNameForRegistry(resource, registry),
   };
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Login } from '../../registry/logins.ts';
-import type { LoginSpec, TokenScope } from '../issuers/issuer.ts';
+import type { TokenScope } from '../../registry/token-scopes.ts';
+import type { LoginSpec } from '../issuers/issuer.ts';
 
 const storedToken = z.object({
   /** Which of the resource's logins it is for. */

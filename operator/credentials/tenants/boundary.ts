@@ -4,15 +4,12 @@ import { IDENTITY_ALLOWED, LABELS } from '../../api/names.ts';
 import { needsPerson, OperatorError } from '../../base/errors.ts';
 import type { DeliveryState } from '../../delivery/state.ts';
 import { cacheBehind } from '../../kube/client/errors.ts';
+import { secretNameOf } from '../../model/credentials/tenants.ts';
 import type { ActingAccount } from '../issuers/issuer.ts';
 import type { Boundary, CredentialResource } from '../kinds/kind.ts';
 import type { TokenHolder } from '../renewal/tokens.ts';
 
 type TenantResource = CredentialResource<StoredTenantSpec>;
-
-export function secretNameOf({ metadata, spec }: TenantResource): string {
-  return spec.secretName ?? metadata.name;
-}
 
 /** An ImagePullSecret holds tokens only as its own namespace, and as an account there that has opted in. */
 export class TenantBoundary implements Boundary<StoredTenantSpec> {

@@ -6,10 +6,10 @@ import type { DeliveryState } from '../../delivery/state.ts';
 import type { Result } from '../../kube/controller/queue.ts';
 import { RepairLimiter } from '../../kube/controller/repair-limiter.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
+import { loginOf } from '../../model/harbor/keyring.ts';
 import type { NamespaceView } from '../../model/namespaces.ts';
 import { keyOf } from '../../model/objects.ts';
 import { type Owner, ownerOf, stampedOn, stampOf, stampsFor } from '../../model/owner.ts';
-import { loginOf } from '../robots/keyring.ts';
 import type { HarborSource } from '../source.ts';
 import type { BindingSource, PullSecretBindingResource } from './source.ts';
 

@@ -4,9 +4,9 @@ import { SECRET } from '../../api/resource-type.ts';
 import type { BasicAuth } from '../../base/basic-auth.ts';
 import { parseJsonAs } from '../../base/json.ts';
 import type { ReadClient } from '../../kube/client/client.ts';
+import type { RobotOwner } from '../../model/harbor/keyring.ts';
 import { decodeData, type Secret } from '../../model/objects.ts';
 import { MAX_PASSWORD_LENGTH } from './robot-secrets.ts';
-import type { RobotOwner } from './keyring.ts';
 
 const login = z.object({ username: z.string(), password: z.string().max(MAX_PASSWORD_LENGTH) });
 const dockerConfig = z.object({ auths: z.record(z.string(), login) });

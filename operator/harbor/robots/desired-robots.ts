@@ -1,11 +1,11 @@
 import { harborSecretName } from '../../api/harbor-syntax.ts';
 import type { DeliveryState } from '../../delivery/state.ts';
+import { isEntitled, type Need, type Served } from '../../model/harbor/assignment.ts';
+import type { RobotOwner } from '../../model/harbor/keyring.ts';
+import { type HarborServer, proxyProjectsOf } from '../../model/harbor/server.ts';
 import type { NamespaceView } from '../../model/namespaces.ts';
 import { isSameResource } from '../../model/owner.ts';
-import { isEntitled, type Need, type Served } from '../assignment.ts';
-import { type HarborServer, proxyProjectsOf } from '../server/resource.ts';
 import type { HarborSource } from '../source.ts';
-import type { RobotOwner } from './keyring.ts';
 
 /** The robots that one owner should have, by the caches. */
 export interface DesiredRobots {

@@ -1,7 +1,7 @@
-import { needsPerson } from '../../base/errors.ts';
 import type { BasicAuth } from '../../base/basic-auth.ts';
+import { needsPerson } from '../../base/errors.ts';
+import type { RobotLogin } from '../../model/harbor/keyring.ts';
 import type { HarborClient, HarborRobot, Project } from '../client/client.ts';
-import type { RobotLogin } from './keyring.ts';
 
 export const UNTRUSTED_PROJECT = 'UntrustedProject';
 

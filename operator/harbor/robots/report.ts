@@ -2,12 +2,12 @@ import type { Failure } from '../../api/status.ts';
 import type { DeliveryState } from '../../delivery/state.ts';
 import type { Queue } from '../../kube/controller/queue.ts';
 import { renewalRequestOf } from '../../model/conditions.ts';
+import { isSupplied, loginOf, missingProxyProjects, type RobotLogin } from '../../model/harbor/keyring.ts';
+import { proxyProjectsOf } from '../../model/harbor/server.ts';
 import type { NamespaceView } from '../../model/namespaces.ts';
 import { Outage } from '../client/errors.ts';
-import { proxyProjectsOf } from '../server/resource.ts';
 import type { HarborSource } from '../source.ts';
 import { splitErrors } from './errors.ts';
-import { isSupplied, loginOf, missingProxyProjects, type RobotLogin } from './keyring.ts';
 import { SHARED } from './server-robots.ts';
 
 /** How one server's robots are doing. Times and the renewal request are about our own robots, and no supplied one. */

@@ -6,14 +6,21 @@ import type { DeliveryState } from '../../delivery/state.ts';
 import type { Result } from '../../kube/controller/queue.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
 import { renewalRequestOf } from '../../model/conditions.ts';
+import { DEFAULT_ACCOUNTS, type Need, type SuppliedNeed } from '../../model/harbor/assignment.ts';
+import {
+  emptyKeyring,
+  type RobotOwner,
+  type Keyring,
+  keyringKey,
+  type RobotLogin,
+  meets,
+} from '../../model/harbor/keyring.ts';
+import type { HarborServer } from '../../model/harbor/server.ts';
 import type { Owner } from '../../model/owner.ts';
-import { DEFAULT_ACCOUNTS, type Need, type SuppliedNeed } from '../assignment.ts';
 import { type HarborConnections, NO_ACCESS } from '../client/connections.ts';
-import type { HarborServer } from '../server/resource.ts';
 import type { HarborSource } from '../source.ts';
 import { deliveredLogins } from './delivered-logins.ts';
 import { isDelivered, type DesiredRobots, desiredRobotsOf } from './desired-robots.ts';
-import { emptyKeyring, type RobotOwner, type Keyring, keyringKey, type RobotLogin, meets } from './keyring.ts';
 import { joinErrors } from './errors.ts';
 import { RobotSync, type RobotSyncParts } from './robot-sync.ts';
 import { auditInterval, nextReconcile } from './schedule.ts';

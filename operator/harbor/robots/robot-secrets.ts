@@ -1,10 +1,10 @@
 import { HARBOR_ANNOTATIONS } from '../../api/harbor-syntax.ts';
+import { SECRET } from '../../api/resource-type.ts';
 import { needsPerson } from '../../base/errors.ts';
 import { References } from '../../kube/cache/references.ts';
-import { SECRET } from '../../api/resource-type.ts';
-import { decodeData, type Secret } from '../../model/objects.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
-import type { Assignment, SuppliedNeed } from '../assignment.ts';
+import type { Assignment, SuppliedNeed } from '../../model/harbor/assignment.ts';
+import { decodeData, type Secret } from '../../model/objects.ts';
 import { passwordFrom } from '../client/connections.ts';
 
 /** Harbor allows 128 characters. A tenant's Secret may hold a megabyte, which we neither keep nor send. */

@@ -1,7 +1,6 @@
 import { asOperatorError, needsPerson, OperatorError } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
-import type { Need, SuppliedNeed } from '../assignment.ts';
-import type { HarborClient } from '../client/client.ts';
+import type { Need, SuppliedNeed } from '../../model/harbor/assignment.ts';
 import {
   deletionTime,
   type Expectation,
@@ -14,8 +13,9 @@ import {
   rejectionOf,
   retire,
   type Robot,
-} from './keyring.ts';
-import type { RobotMark } from './naming.ts';
+} from '../../model/harbor/keyring.ts';
+import type { RobotMark } from '../../model/harbor/naming.ts';
+import type { HarborClient } from '../client/client.ts';
 import { type ProjectTrust, UNTRUSTED_PROJECT } from './project-trust.ts';
 import { deleteOurRobot, findOurRobot, issueRobot, refuseIfDisabled } from './robots.ts';
 import { verifySupplied } from './supplied.ts';

@@ -1,10 +1,10 @@
 import { needsPerson } from '../../base/errors.ts';
 import { renewalTime } from '../../base/renewal-time.ts';
-import type { Need } from '../assignment.ts';
+import type { Need } from '../../model/harbor/assignment.ts';
+import type { Expectation, RobotLogin, Robot } from '../../model/harbor/keyring.ts';
+import { describeRobot, markOf, newRobotName, type RobotMark, robotNamePrefix } from '../../model/harbor/naming.ts';
 import type { HarborClient, HarborRobot, Project } from '../client/client.ts';
 import { HarborRefusal } from '../client/errors.ts';
-import type { Expectation, RobotLogin, Robot } from './keyring.ts';
-import { describeRobot, markOf, newRobotName, type RobotMark, robotNamePrefix } from './naming.ts';
 import { isLoginFor, isPulledWith, isTrusted, type ProjectTrust, untrusted } from './project-trust.ts';
 
 const DAY_MS = 86_400_000;

@@ -1,5 +1,5 @@
 import type { Result } from '../../kube/controller/queue.ts';
-import { deletionTime, type Keyring } from './keyring.ts';
+import { deletionTime, type Keyring } from '../../model/harbor/keyring.ts';
 
 const AUDIT_INTERVAL_MS = 3600_000;
 const DELIVERY_CHECK_MS = { first: 500, most: 60_000 };

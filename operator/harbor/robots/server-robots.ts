@@ -1,8 +1,8 @@
 import { NAMESPACE } from '../../api/resource-type.ts';
 import type { OperatorError } from '../../base/errors.ts';
 import type { Queue } from '../../kube/controller/queue.ts';
+import type { RobotOwner } from '../../model/harbor/keyring.ts';
 import { splitErrors } from './errors.ts';
-import type { RobotOwner } from './keyring.ts';
 import { RobotReconciler, type RobotReconcilerParts } from './robot-reconciler.ts';
 
 /** The shared keyring's key in a queue. No namespace has this name. */

@@ -1,9 +1,9 @@
 import { HARBOR_ANNOTATIONS } from '../../api/harbor-syntax.ts';
 import { formatTime } from '../../base/text.ts';
-import type { SuppliedNeed } from '../assignment.ts';
+import type { SuppliedNeed } from '../../model/harbor/assignment.ts';
+import type { RobotLogin } from '../../model/harbor/keyring.ts';
 import type { HarborClient, HarborRobot } from '../client/client.ts';
 import { HarborRefusal } from '../client/errors.ts';
-import type { RobotLogin } from './keyring.ts';
 
 const WARN_BEFORE_MS = 7 * 86_400_000;
 

@@ -1,16 +1,16 @@
 import { HARBOR_SERVER_CONFIGURATION } from '../../api/harbor.ts';
 import { OPERATOR_NAME } from '../../api/names.ts';
+import { OperatorError } from '../../base/errors.ts';
 import type { DeliveryState } from '../../delivery/state.ts';
 import type { Result } from '../../kube/controller/queue.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
+import { markOf, type RobotMark } from '../../model/harbor/naming.ts';
 import type { HarborRobot, Project } from '../client/client.ts';
 import type { HarborConnection } from '../client/connection.ts';
 import type { HarborConnections } from '../client/connections.ts';
-import { OperatorError } from '../../base/errors.ts';
 import { HarborRefusal, Unavailable } from '../client/errors.ts';
 import type { HarborSource } from '../source.ts';
 import { desiredRobotsOf } from './desired-robots.ts';
-import { markOf, type RobotMark } from './naming.ts';
 
 const INTERVAL_MS = 6 * 3600_000;
 /** A retry looks through every project again. */

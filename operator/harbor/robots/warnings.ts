@@ -4,9 +4,9 @@ import type { DeliveryState } from '../../delivery/state.ts';
 import type { Queue } from '../../kube/controller/queue.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
 import { REMINDER_MS } from '../../kube/status/events.ts';
+import { isSupplied } from '../../model/harbor/keyring.ts';
 import type { NamespaceView } from '../../model/namespaces.ts';
 import type { HarborSource } from '../source.ts';
-import { isSupplied } from './keyring.ts';
 import { UNTRUSTED_PROJECT } from './project-trust.ts';
 import { expiryWarning } from './supplied.ts';
 

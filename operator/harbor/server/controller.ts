@@ -2,10 +2,10 @@ import type { Delivery } from '../../delivery/delivery.ts';
 import type { Queue, Result } from '../../kube/controller/queue.ts';
 import { REPORT_DELAY_MS } from '../../kube/controller/resources.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
+import { defaultOf } from '../../model/harbor/server.ts';
 import type { RobotController } from '../robots/controller.ts';
 import { sweepServer } from '../robots/sweep.ts';
 import type { HarborSource } from '../source.ts';
-import { defaultOf } from './resource.ts';
 import { decideServerStatus } from './status.ts';
 
 const PROBE_INTERVAL_MS = 60_000;

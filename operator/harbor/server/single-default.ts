@@ -1,7 +1,7 @@
 import { HARBOR_SERVER_CONFIGURATION } from '../../api/harbor.ts';
 import type { ReadClient } from '../../kube/client/client.ts';
+import type { HarborServer } from '../../model/harbor/server.ts';
 import { Denial, type Mutator } from '../../serving/admission.ts';
-import type { HarborServer } from './resource.ts';
 
 /** Admission comes before validation, so any part may be missing. */
 interface Submitted {

@@ -4,9 +4,9 @@ import type { Failure } from '../../api/status.ts';
 import { deliveryStatus, judgeDelivery, type Progress } from '../../delivery/status.ts';
 import { type Readiness, type StatusDraft, SUSPENDED, type Verdict } from '../../kube/status/writer.ts';
 import { isJudged, readyOf, renewalRequestOf } from '../../model/conditions.ts';
+import type { HarborServer } from '../../model/harbor/server.ts';
 import type { HarborInfo } from '../client/connection.ts';
 import type { RobotReport } from '../robots/report.ts';
-import type { HarborServer } from './resource.ts';
 
 interface ProbeResult extends HarborInfo {
   /** Why the server cannot be used. */

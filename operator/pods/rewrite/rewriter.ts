@@ -1,18 +1,24 @@
 import type { LabelRequirement } from '../../api/fields.ts';
 import { HARBOR_SERVER_CONFIGURATION } from '../../api/harbor.ts';
-import { HARBOR_IMAGE, NOT_OPTED_OUT } from '../../api/rewrite.ts';
 import { OperatorError } from '../../base/errors.ts';
 import type { DeliveryState } from '../../delivery/state.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
 import type { ChosenRewrite, ImageRewriter, PodContext, RouteSource } from '../../model/image-rewriter.ts';
-import { followRoutes, hostOfTarget, type MatchingRoute, type Rewrite, type Routes } from '../../model/image-routes.ts';
+import {
+  followRoutes,
+  hostOfTarget,
+  type MatchingRoute,
+  NO_ROUTES,
+  type Rewrite,
+  type Routes,
+} from '../../model/image-routes.ts';
+import type { RuleRoute } from '../../model/image-rules.ts';
 import type { NamespaceView } from '../../model/namespaces.ts';
 import type { StringMap } from '../../model/objects.ts';
-import { matchesSelector } from '../../model/selectors.ts';
+import { isRewritten, routesForPod } from '../../model/pod-routes.ts';
 import { loginsFor } from '../../registry/logins.ts';
 import type { Registries } from '../../registry/registries.ts';
 import { allowedPullSecrets } from '../allowed-secrets.ts';
-import type { RuleRoute } from './rules.ts';
 import type { UpstreamChecks } from './upstream.ts';
 
 /** For all the upstream checks of one image together. A pod's images are checked side by side. */
@@ -57,25 +63,18 @@ export class Rewriter implements ImageRewriter {
   }
 
   /** The webhook's selectors say the same, but a pull check does not pass through them, nor must an updated pod. */
-  covers({ name, labels }: NamespaceView, podLabels: StringMap = {}): boolean {
+  covers(namespace: NamespaceView, podLabels: StringMap = {}): boolean {
     const { runtime, namespaceRequirements } = this.#parts;
-    return (
-      !['kube-system', runtime.namespace].includes(name) &&
-      matchesSelector({ matchExpressions: namespaceRequirements }, labels) &&
-      matchesSelector({ matchExpressions: NOT_OPTED_OUT }, podLabels)
-    );
+    return isRewritten({ operatorNamespace: runtime.namespace, namespaceRequirements }, namespace, podLabels);
   }
 
-  #routesFor({ namespace, images }: PodContext): Routes {
-    const { project, others: caches = [] } = this.#parts.harborRoutes?.(namespace) ?? {};
-    const rules = this.#parts.rules().filter((rule) => rule.selects(namespace));
-    if (!images.some((image) => HARBOR_IMAGE.test(image))) return { project, others: [...rules, ...caches] };
-
-    // Harbor's own pod must start while Harbor is down, sidecars and all.
-    const unlessToHarbor = (route: MatchingRoute): MatchingRoute =>
-      this.#leadsToHarbor(route) ? { ...route, matches: () => false } : route;
-    const kept = rules.map((rule) => (rule.namesHarborImages ? rule : unlessToHarbor(rule)));
-    return { project, others: [...kept, ...caches.map(unlessToHarbor)] };
+  #routesFor(pod: PodContext): Routes {
+    const { rules, harborRoutes } = this.#parts;
+    return routesForPod(pod, {
+      rules: rules(),
+      harbor: harborRoutes?.(pod.namespace) ?? NO_ROUTES,
+      leadsToHarbor: (route) => this.#leadsToHarbor(route),
+    });
   }
 
   #leadsToHarbor({ target }: MatchingRoute): boolean {

@@ -5,12 +5,12 @@ import type { DeliveryState } from '../../delivery/state.ts';
 import { type Readiness, SUSPENDED } from '../../kube/status/writer.ts';
 import { whyPatternIsIdle } from '../../model/image-patterns.ts';
 import { hostOfTarget } from '../../model/image-routes.ts';
+import { type RewriteRuleResource, routeOf, type RuleRoute } from '../../model/image-rules.ts';
 import type { NamespaceView } from '../../model/namespaces.ts';
 import { isSameResource } from '../../model/owner.ts';
 import { parseReference } from '../../registry/reference.ts';
 import type { Registries } from '../../registry/registries.ts';
 import type { Rewriter } from './rewriter.ts';
-import { type RewriteRuleResource, routeOf, type RuleRoute } from './rules.ts';
 
 const NAMES_IN_MESSAGE = 20;
 const WITHOUT_PODS = ['kube-public', 'kube-node-lease'];

@@ -1,10 +1,11 @@
 import { messageOf } from '../../base/errors.ts';
 import { findNamespace, type Namespaces } from '../../kube/cache/namespaces.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
+import { imageFieldsOf, pullSecretsOf } from '../../model/pod-images.ts';
 import type { Pod } from '../../model/pod.ts';
 import { parseReference } from '../../registry/reference.ts';
 import { Denial, type Mutator, PartialFailure } from '../../serving/admission.ts';
-import { type ImageChange, type SortedImages, imageFieldsOf, podPatch, pullSecretsOf, sortImages } from './pod.ts';
+import { type ImageChange, type SortedImages, podPatch, sortImages } from './pod.ts';
 import type { Rewriter } from './rewriter.ts';
 
 /** Far above any real pod. Every image costs a pass over the rules, on the thread that serves everybody. */

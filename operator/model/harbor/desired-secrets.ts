@@ -1,12 +1,12 @@
-import { harborSecretName, hostOf, hostsOf } from '../api/harbor-syntax.ts';
-import type { DesiredSecret } from '../model/desired-secret.ts';
-import type { Owner } from '../model/owner.ts';
-import { pullSecretContent } from '../model/secret-content.ts';
-import { globMatcher } from '../model/selectors.ts';
-import type { Login } from '../registry/logins.ts';
+import { harborSecretName, hostOf, hostsOf } from '../../api/harbor-syntax.ts';
+import type { Login } from '../../registry/logins.ts';
+import type { DesiredSecret } from '../desired-secret.ts';
+import type { Owner } from '../owner.ts';
+import { pullSecretContent } from '../secret-content.ts';
+import { globMatcher } from '../selectors.ts';
 import type { Served } from './assignment.ts';
-import { type Keyring, type RobotLogin, loginOf, missingProxyProjects, rejectionOf } from './robots/keyring.ts';
-import { proxyProjectsOf } from './server/resource.ts';
+import { type Keyring, type RobotLogin, loginOf, missingProxyProjects, rejectionOf } from './keyring.ts';
+import { proxyProjectsOf } from './server.ts';
 
 /** The Secret of a served namespace. Its name is known before Harbor has answered, so accounts are born with it. */
 export function desiredSecretsFor(

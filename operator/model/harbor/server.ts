@@ -1,7 +1,7 @@
 import { hostsOf, parseProxyRule, parseServerUrl } from '../../api/harbor-syntax.ts';
 import type { HarborServerConfigurationStatus, StoredServerSpec } from '../../api/harbor.ts';
-import { type CustomResource, olderFirst } from '../../model/objects.ts';
 import type { KnownRegistry } from '../../registry/registries.ts';
+import { type CustomResource, olderFirst } from '../objects.ts';
 
 export type HarborServer = CustomResource<StoredServerSpec, HarborServerConfigurationStatus>;
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { harborAccess } from '../../api/harbor.ts';
-import type { Need, SuppliedNeed } from '../assignment.ts';
+import type { Need, SuppliedNeed } from './assignment.ts';
 
 const robot = z.object({
   id: z.number(),

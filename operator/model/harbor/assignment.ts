@@ -1,9 +1,9 @@
-import { nameGlob, objectName } from '../api/fields.ts';
-import { HARBOR_ANNOTATIONS as KEYS, isProjectName } from '../api/harbor-syntax.ts';
-import type { NamespaceView } from '../model/namespaces.ts';
-import { globMatcher, matchesSelector } from '../model/selectors.ts';
-import { looksLikeOwnProject, ownProjectName } from './robots/naming.ts';
-import { defaultOf, type HarborServer } from './server/resource.ts';
+import { nameGlob, objectName } from '../../api/fields.ts';
+import { HARBOR_ANNOTATIONS as KEYS, isProjectName } from '../../api/harbor-syntax.ts';
+import type { NamespaceView } from '../namespaces.ts';
+import { globMatcher, matchesSelector } from '../selectors.ts';
+import { looksLikeOwnProject, ownProjectName } from './naming.ts';
+import { defaultOf, type HarborServer } from './server.ts';
 
 const MAX_ACCOUNTS = 100;
 export const DEFAULT_ACCOUNTS: readonly string[] = ['default'];
@@ -88,6 +88,11 @@ export function isEntitled(
 export function namesServer(namespace: NamespaceView): boolean {
   const { server, serverAlias } = readAnnotations(namespace);
   return (server ?? serverAlias) !== undefined;
+}
+
+/** With no server chosen or named, the default is gone, which is no mistake of the namespace's. */
+export function isOwnMistake({ server }: Invalid, namespace: NamespaceView): boolean {
+  return server !== undefined || namesServer(namespace);
 }
 
 function readAnnotations({ annotations }: NamespaceView): Annotations {

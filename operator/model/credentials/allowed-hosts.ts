@@ -2,9 +2,7 @@ import type { TenantRegistries } from '../../api/image-pull-secret.ts';
 import { audienceOf, issuerOf, type RegistryLogin } from '../../api/logins.ts';
 import { recipientsOf, withoutDefaultPort } from '../../api/tenant-hosts.ts';
 import { needsPerson, type OperatorError } from '../../base/errors.ts';
-import type { HttpClient } from '../../http/client.ts';
 import { parseReference } from '../../registry/reference.ts';
-import { transportFor } from '../../registry/transport.ts';
 
 /** The setting tenantRegistries. Without it, a tenant could have a token of its choice sent to an address of its choice. */
 export class AllowedHosts {
@@ -38,10 +36,9 @@ export class AllowedHosts {
     return needsPerson(action, cause, 'AudienceRefused');
   }
 
-  readonly realmTransport = (realm: URL): HttpClient => {
-    if (!this.#has(realm.host)) throw new Error(`its token realm ${notListed(realm.host)}`);
-    return transportFor(realm);
-  };
+  whyNotListed(host: string): string | undefined {
+    return this.#has(host) ? undefined : notListed(host);
+  }
 
   #has(host: string): boolean {
     return this.#entries.has(withoutDefaultPort(host));

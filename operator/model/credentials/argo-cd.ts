@@ -1,13 +1,24 @@
-import { ARGO_SECRET_TYPE } from '../api/names.ts';
-import { DOCKER_HUB, DOCKER_HUB_API, hostOf } from '../api/registry-hosts.ts';
-import type { StringMap } from '../model/objects.ts';
-import { secretContent, type SecretContent } from '../model/secret-content.ts';
-import type { Login } from '../registry/logins.ts';
+import { ARGO_SECRET_TYPE } from '../../api/names.ts';
+import { DOCKER_HUB, DOCKER_HUB_API, hostOf } from '../../api/registry-hosts.ts';
+import { digestOf } from '../../base/text.ts';
+import type { Login } from '../../registry/logins.ts';
+import type { StringMap } from '../objects.ts';
+import { secretContent, type SecretContent } from '../secret-content.ts';
 
 /** One of the Secrets by which Argo CD logs in to a registry. */
 export interface ArgoSecret {
   readonly name: string;
   readonly contentFor: (login: Login) => SecretContent;
+}
+
+/** It is known before there is a token, and so may have no registry to go by. */
+export function argoNameForEcr(resource: string, scope: string, registry = ''): string {
+  return `keyferry-ecr-${scope}-${digestOf([resource, registry]).slice(0, 10)}`;
+}
+
+export function argoNameForRegistry(resource: string, registry: string): string {
+  const readable = registry.toLowerCase().replaceAll(/[^a-z0-9]+/g, '-');
+  return `keyferry-${readable.slice(0, 40)}-${digestOf([resource, registry]).slice(0, 10)}`;
 }
 
 /** `registry` is undefined if only the token tells. Argo CD knows no globs, and charts name Docker Hub in two ways. */

@@ -1,7 +1,7 @@
-import type { NamespaceView } from '../model/namespaces.ts';
+import type { NamespaceView } from '../namespaces.ts';
 import { DEFAULT_ACCOUNTS, grantOf, mayUse, type Need, type Served } from './assignment.ts';
-import { isSupplied, type Keyring } from './robots/keyring.ts';
-import type { HarborServer } from './server/resource.ts';
+import { isSupplied, type Keyring } from './keyring.ts';
+import type { HarborServer } from './server.ts';
 
 /** What a namespace already has from one server. */
 export interface Holdings {

@@ -1,11 +1,11 @@
 import { RE2JS } from 're2js';
-import { IMAGE_REWRITE_RULE, type ImageRewriteRuleStatus, type StoredRuleSpec } from '../../api/rewrite.ts';
-import { compareText } from '../../base/text.ts';
-import { literalPrefixOf } from '../../model/image-patterns.ts';
-import type { ImageNames, MatchingRoute } from '../../model/image-routes.ts';
-import type { NamespaceView } from '../../model/namespaces.ts';
-import type { CustomResource } from '../../model/objects.ts';
-import { matchesSelector } from '../../model/selectors.ts';
+import { IMAGE_REWRITE_RULE, type ImageRewriteRuleStatus, type StoredRuleSpec } from '../api/rewrite.ts';
+import { compareText } from '../base/text.ts';
+import { literalPrefixOf } from './image-patterns.ts';
+import type { ImageNames, MatchingRoute } from './image-routes.ts';
+import type { NamespaceView } from './namespaces.ts';
+import type { CustomResource } from './objects.ts';
+import { matchesSelector } from './selectors.ts';
 
 export type RewriteRuleResource = CustomResource<StoredRuleSpec, ImageRewriteRuleStatus>;
 

@@ -1,0 +1,42 @@
+import type { LabelRequirement } from '../api/fields.ts';
+import { HARBOR_IMAGE, NOT_OPTED_OUT } from '../api/rewrite.ts';
+import type { PodContext } from './image-rewriter.ts';
+import type { MatchingRoute, Routes } from './image-routes.ts';
+import type { RuleRoute } from './image-rules.ts';
+import type { NamespaceView } from './namespaces.ts';
+import type { StringMap } from './objects.ts';
+import { matchesSelector } from './selectors.ts';
+
+export interface RewriteScope {
+  readonly operatorNamespace: string;
+  readonly namespaceRequirements: LabelRequirement[];
+}
+
+export function isRewritten(scope: RewriteScope, { name, labels }: NamespaceView, podLabels: StringMap): boolean {
+  return (
+    !['kube-system', scope.operatorNamespace].includes(name) &&
+    matchesSelector({ matchExpressions: scope.namespaceRequirements }, labels) &&
+    matchesSelector({ matchExpressions: NOT_OPTED_OUT }, podLabels)
+  );
+}
+
+export interface RouteChoices {
+  readonly rules: readonly RuleRoute[];
+  /** Those of the pod's namespace. */
+  readonly harbor: Routes;
+  readonly leadsToHarbor: (route: MatchingRoute) => boolean;
+}
+
+export function routesForPod(
+  { namespace, images }: Pick<PodContext, 'namespace' | 'images'>,
+  { rules: allRules, harbor: { project, others: caches }, leadsToHarbor }: RouteChoices,
+): Routes {
+  const rules = allRules.filter((rule) => rule.selects(namespace));
+  if (!images.some((image) => HARBOR_IMAGE.test(image))) return { project, others: [...rules, ...caches] };
+
+  // Harbor's own pod must start while Harbor is down, sidecars and all.
+  const unlessToHarbor = (route: MatchingRoute): MatchingRoute =>
+    leadsToHarbor(route) ? { ...route, matches: () => false } : route;
+  const kept = rules.map((rule) => (rule.namesHarborImages ? rule : unlessToHarbor(rule)));
+  return { project, others: [...kept, ...caches.map(unlessToHarbor)] };
+}
