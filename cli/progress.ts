@@ -4,14 +4,14 @@ import type { WriteStream } from 'node:tty';
 const REDRAW_MS = 250;
 const CLEAR_LINE = '\r\u001B[K';
 
-export interface Progress {
+export interface ReadProgress {
   /** Passes the items on, and shows how many have come. `what` is a plural, such as `pods`. */
   count<T>(what: string, items: AsyncIterable<T>): AsyncIterable<T>;
 }
 
 /** Shows one line while the work runs, on a terminal only, and erases it before anything else is printed. */
 export async function withProgress<T>(
-  work: (progress: Progress) => Promise<T>,
+  work: (progress: ReadProgress) => Promise<T>,
   terminal: Pick<WriteStream, 'isTTY' | 'columns' | 'write'> = process.stderr,
 ): Promise<T> {
   const counts = new Map<string, number>();

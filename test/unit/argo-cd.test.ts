@@ -1,13 +1,14 @@
 import { expect, test } from 'vitest';
 import { argoSecretsNamed } from '../../operator/model/credentials/argo-cd.ts';
 import { decodeData } from '../../operator/model/objects.ts';
+import { dataOf } from '../../operator/model/secret-content.ts';
 
 /** Whether Argo CD 3 logs in for a chart's dependency on `oci://<address>`, by the order in which it looks. */
 function logsIn(registry, address) {
   const secrets = argoSecretsNamed('name', registry).map(({ contentFor }) => {
-    const { data, labels } = contentFor({ registry, username: 'me', password: 'pw' });
-    const { url, type, enableOCI } = decodeData(data);
-    const isTemplate = labels['argocd.argoproj.io/secret-type'] === 'repo-creds';
+    const content = contentFor({ registry, username: 'me', password: 'pw' });
+    const { url, type, enableOCI } = decodeData(dataOf(content));
+    const isTemplate = content.labels['argocd.argoproj.io/secret-type'] === 'repo-creds';
     return { url: url.replace('oci://', ''), isOci: type === 'oci' || enableOCI === 'true', isTemplate };
   });
   const found =
