@@ -1,4 +1,4 @@
-import type { CallOptions } from '../base/async.ts';
+import { type CallOptions, DeadlineError, withDeadline } from '../base/async.ts';
 import { messageOf, OperatorError, redact } from '../base/errors.ts';
 import type { AwsKeys } from './identity.ts';
 import { requestHandlerFor } from './request-handler.ts';
@@ -29,15 +29,14 @@ export interface AwsCall<Client, Output> extends CallOptions {
 export async function callAws<Client extends { destroy(): void }, Output>(
   call: AwsCall<Client, Output>,
 ): Promise<Output> {
-  const { action, region, keys, secrets = [], timeoutMs, signal } = call;
+  const { action, region, keys, secrets = [], timeoutMs } = call;
   const requestHandler = requestHandlerFor(timeoutMs);
   // A copy, since the SDK writes to the credentials that it is given.
   const client = new call.client({ region, credentials: keys && { ...keys }, maxAttempts: 1, requestHandler });
-  const timeout = AbortSignal.timeout(timeoutMs);
   try {
-    return await call.send(client, { abortSignal: signal ? AbortSignal.any([timeout, signal]) : timeout });
+    return await withDeadline(call, (abortSignal) => call.send(client, { abortSignal }));
   } catch (error) {
-    if (timeout.aborted) throw unreachable(action, `TimeoutError: no answer within ${timeoutMs / 1000} s`);
+    if (error instanceof DeadlineError) throw unreachable(action, `TimeoutError: ${error.message}`);
     throw explain(error, action, [...secrets, keys?.accessKeyId, keys?.secretAccessKey, keys?.sessionToken]);
   } finally {
     client.destroy();

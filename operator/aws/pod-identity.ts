@@ -4,7 +4,7 @@ import { get as httpsGet } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
-import type { CallOptions } from '../base/async.ts';
+import { type CallOptions, DeadlineError, withDeadline } from '../base/async.ts';
 import { redact } from '../base/errors.ts';
 import type { AwsKeys } from './identity.ts';
 
@@ -42,24 +42,19 @@ export async function podIdentityKeys(env: NodeJS.ReadOnlyDict<string>, call: Ca
   }
 }
 
-async function askAgent(
+function askAgent(
   url: URL,
   token: string | undefined,
-  { timeoutMs, signal }: CallOptions,
+  call: CallOptions,
 ): Promise<{ status: number | undefined; body: string }> {
-  const timeout = AbortSignal.timeout(timeoutMs);
-  const options = {
-    // Never through a proxy.
-    agent: false,
-    headers: token ? { authorization: token } : {},
-    signal: signal ? AbortSignal.any([timeout, signal]) : timeout,
-  };
-  try {
+  return withDeadline(call, async (signal) => {
+    // With no agent, it never goes through a proxy.
+    const options = { agent: false, headers: token ? { authorization: token } : {}, signal };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       (url.protocol === 'https:' ? httpsGet : httpGet)(url, options, resolve).on('error', reject);
     });
     return { status: response.statusCode, body: await text(response) };
-  } catch (error) {
-    throw timeout.aborted ? new Error(`no answer within ${timeoutMs / 1000} s; is its agent on this node?`) : error;
-  }
+  }).catch((error: unknown) => {
+    throw error instanceof DeadlineError ? new Error(`${error.message}; is its agent on this node?`) : error;
+  });
 }

@@ -1,10 +1,31 @@
-import { once } from 'node:events';
+import { addAbortListener, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** What ends a call to another system. */
 export interface CallOptions {
   readonly timeoutMs: number;
   readonly signal?: AbortSignal | undefined;
+}
+
+export class DeadlineError extends Error {}
+
+/** Not by `AbortSignal.any`: beside a signal that lives as long as a leader's term, Node keeps kilobytes for each call. */
+export async function withDeadline<T>(
+  { timeoutMs, signal: cancelled }: CallOptions,
+  call: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  cancelled?.throwIfAborted();
+  const end = new AbortController();
+  const timer = setTimeout(() => end.abort(new DeadlineError(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
+  const link = cancelled && addAbortListener(cancelled, () => end.abort(cancelled.reason));
+  try {
+    return await call(end.signal);
+  } catch (error) {
+    throw end.signal.reason instanceof DeadlineError ? end.signal.reason : error;
+  } finally {
+    clearTimeout(timer);
+    link?.[Symbol.dispose]();
+  }
 }
 
 /** Waits, and returns early if the signal aborts. */

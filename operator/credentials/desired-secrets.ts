@@ -74,11 +74,20 @@ export function desiredSecretsOf(
   return {
     hosts: [...new Set(registries.flatMap(({ named, login }) => named ?? login?.registry ?? []).map(hostOf))],
     hasUnknownHosts: registries.some(({ named, token }) => named === undefined && !token),
-    desiredIn: (namespace) => [
-      ...(plan.selects(namespace) ? [pullSecret] : []),
-      ...(namespace.name === targets.argoCD?.namespace ? argoSecrets : []),
-    ],
+    desiredIn: placing(plan, pullSecret, argoSecrets),
   };
+}
+
+/** A function of its own, so that what it returns does not keep the whole plan in memory. */
+function placing(
+  { selects, targets: { argoCD } }: CredentialPlan,
+  pullSecret: DesiredSecret,
+  argoSecrets: readonly DesiredSecret[],
+): CredentialSecrets['desiredIn'] {
+  return (namespace) => [
+    ...(selects(namespace) ? [pullSecret] : []),
+    ...(namespace.name === argoCD?.namespace ? argoSecrets : []),
+  ];
 }
 
 export function secretNamesOf(plan: CredentialPlan, tokens: readonly Token[]): string[] {

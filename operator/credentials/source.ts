@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { isDeepStrictEqual } from 'node:util';
 import { wallClock } from '../base/clock.ts';
 import type { OperatorError } from '../base/errors.ts';
@@ -26,6 +27,7 @@ import { type Token, type TokenHolder, tokenMaster, type TokenMaster } from './r
 
 /** The index key of resources that may select any namespace. No namespace has this name. */
 const ANY = '*';
+const MAX_PLANS = 500;
 
 /** The resources of one kind and their tokens, as every replica knows them. It tells delivery of each change. */
 export class CredentialSource<Spec> implements PullSecretSource {
@@ -34,7 +36,8 @@ export class CredentialSource<Spec> implements PullSecretSource {
   /** One for each resource, under its key: its name, or `namespace/name`. */
   readonly masters: Masters<TokenMaster>;
   readonly #delivery: Delivery;
-  readonly #plans = new Map<string, CredentialPlan>();
+  /** Worked out again when needed, since there may be ten thousand resources. */
+  readonly #plans = new LRUCache<string, CredentialPlan>({ max: MAX_PLANS });
   readonly #secrets = new Map<string, CredentialSecrets>();
   readonly #byNamespace = new MultiMap<string, string>();
   readonly #byHost = new MultiMap<string, string>();
@@ -55,7 +58,7 @@ export class CredentialSource<Spec> implements PullSecretSource {
         before?.metadata.uid === after?.metadata.uid && before?.metadata.generation === after?.metadata.generation;
       if (isSameSpec) return;
       this.#updateHolder(keyOf(ref), after);
-      this.#setPlan(keyOf(ref), after && planCredential(kind, after));
+      this.#replan(keyOf(ref), before && planCredential(kind, before));
     });
     kind.boundary?.onChange((namespace) => {
       for (const resource of this.resources.cache.inNamespace(namespace)) {
@@ -66,7 +69,7 @@ export class CredentialSource<Spec> implements PullSecretSource {
       }
     });
     this.masters.onChange((owner) => owner && this.#publish(keyOf(owner), []));
-    this.resources.crd.onChange(() => this.#plans.forEach((_, key) => this.#publish(key, [])));
+    this.resources.crd.onChange(() => this.resources.keys().forEach((key) => this.#publish(key, [])));
     delivery.addSecretSource(this);
   }
 
@@ -76,12 +79,15 @@ export class CredentialSource<Spec> implements PullSecretSource {
   }
 
   isUndecidedIn(namespace: string, { name }: Owner): boolean {
-    const isArgos = this.#plans.get(name)?.targets.argoCD?.namespace === namespace;
+    const isArgos = this.planOf(name)?.targets.argoCD?.namespace === namespace;
     return isArgos && this.#secrets.get(name)?.hasUnknownHosts === true;
   }
 
   planOf(key: string): CredentialPlan | undefined {
-    return this.#plans.get(key);
+    const resource = this.resources.cache.get(refOf(key));
+    const plan = resource && (this.#plans.get(key) ?? planCredential(this.kind, resource));
+    this.#plans.set(key, plan);
+    return plan;
   }
 
   refOf(key: string): OwnerRef {
@@ -141,18 +147,17 @@ export class CredentialSource<Spec> implements PullSecretSource {
     return !isDeepStrictEqual(before, holder);
   }
 
-  #setPlan(key: string, plan: CredentialPlan | undefined): void {
-    const before = this.#plans.get(key);
+  #replan(key: string, before: CredentialPlan | undefined): void {
+    this.#plans.delete(key);
+    const plan = this.planOf(key);
     for (const namespace of before?.namespaces ?? [ANY]) this.#byNamespace.delete(namespace, key);
     if (plan) for (const namespace of plan.namespaces ?? [ANY]) this.#byNamespace.add(namespace, key);
-    if (plan) this.#plans.set(key, plan);
-    else this.#plans.delete(key);
     const selectable = plan ? (plan.namespaces ?? this.#delivery.state.namespaces.all().map(keyOf)) : [];
     this.#publish(key, [...selectable, ...argoNamespaceOf(before)]);
   }
 
   #publish(key: string, candidates: Iterable<string>): void {
-    const [plan, owner, tokens] = [this.#plans.get(key), this.ownerOf(key), this.tokensOf(key)];
+    const [plan, owner, tokens] = [this.planOf(key), this.ownerOf(key), this.tokensOf(key)];
     this.#delivery.setNames(this.refOf(key), plan ? secretNamesOf(plan, tokens) : []);
     const secrets = plan && owner && desiredSecretsOf(plan, owner, tokens, wallClock.now());
     if (!this.kind.boundary) this.#setHosts(key, secrets?.hosts ?? []);

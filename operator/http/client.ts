@@ -1,5 +1,6 @@
 import { Agent as HttpAgent, type IncomingHttpHeaders, type IncomingMessage, request as httpRequest } from 'node:http';
 import { Agent as HttpsAgent, type AgentOptions } from 'node:https';
+import { withDeadline } from '../base/async.ts';
 import { proxyFor } from './proxy.ts';
 import { VERIFICATION } from './tls.ts';
 
@@ -73,18 +74,14 @@ export class HttpClient {
     this.#options = options;
   }
 
-  async send({ timeoutMs = DEFAULT_TIMEOUT_MS, signal: cancelled, ...request }: HttpRequest): Promise<HttpResponse> {
-    const timeout = AbortSignal.timeout(timeoutMs);
-    const signal = cancelled ? AbortSignal.any([timeout, cancelled]) : timeout;
-    try {
-      return await this.#budget.spend(async (take) => {
+  send({ timeoutMs = DEFAULT_TIMEOUT_MS, signal: cancelled, ...request }: HttpRequest): Promise<HttpResponse> {
+    return withDeadline({ timeoutMs, signal: cancelled }, (signal) =>
+      this.#budget.spend(async (take) => {
         if (request.body && request.body.length > FREE_BYTES) take(request.body.length);
         const response = await this.open({ ...request, signal });
         return { status: response.statusCode ?? 0, headers: response.headers, text: await readBounded(response, take) };
-      });
-    } catch (error) {
-      throw timeout.aborted ? new Error(`no answer within ${timeoutMs / 1000} s`) : error;
-    }
+      }),
+    );
   }
 
   /** Calls under way go on. */
