@@ -1,6 +1,6 @@
 import { OPERATOR_NAME } from '../operator/api/names.ts';
 import { CLUSTER_ROLE_BINDING, DEPLOYMENT } from '../operator/api/resource-type.ts';
-import type { Client } from '../operator/kube/client/client.ts';
+import type { ReadClient } from '../operator/kube/client/client.ts';
 import type { KubeObject } from '../operator/model/objects.ts';
 
 /** Twice the Lease's length, since this machine's clock is not the leader's. */
@@ -25,13 +25,13 @@ export interface LeaderLease extends KubeObject {
 type ClusterRoleBinding = KubeObject & { readonly subjects?: readonly { readonly namespace?: string }[] };
 
 /** The operator's Deployments, in whichever namespaces. Not by label, which a deploy tool may overwrite. */
-export async function findOperators(client: Client): Promise<Deployment[]> {
+export async function findOperators(client: ReadClient): Promise<Deployment[]> {
   const found = await client.list<Deployment>(DEPLOYMENT, { name: OPERATOR_NAME });
   return found.filter((deployment) => !deployment.metadata.deletionTimestamp && featuresOf(deployment));
 }
 
 /** The operator that counts has the cluster-wide rights, which each apply moves to its own namespace. */
-export async function findOperatorNamespace(client: Client): Promise<string | undefined> {
+export async function findOperatorNamespace(client: ReadClient): Promise<string | undefined> {
   const binding = await client.get<ClusterRoleBinding>(CLUSTER_ROLE_BINDING, { name: OPERATOR_NAME });
   return binding?.subjects?.[0]?.namespace;
 }

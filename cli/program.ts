@@ -1,3 +1,4 @@
+import { addPlan } from './plan/command.ts';
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { addCheck } from './check.ts';
@@ -21,6 +22,7 @@ export function createProgram(): Command {
     addSuspendAndResume,
     addIdentity,
     addSynth,
+    addPlan,
     addCleanup,
     addOperator,
   ])

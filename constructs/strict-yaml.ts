@@ -31,8 +31,37 @@ export interface ParsedYaml {
   readonly lineOf: (path: Path) => number | undefined;
 }
 
+type Refuse = (...messages: string[]) => never;
+
+interface YamlOptions {
+  /** Where the text starts in its file. */
+  readonly firstLine?: number;
+  /** Without it, repeated keys, unknown tags and invisible characters pass. */
+  readonly isStrict?: boolean;
+}
+
+/** Reads the documents of a file one at a time, so that the limits hold for each, and only one is in memory. */
+export function* parseYamlStream(
+  saved: string,
+  refuse: Refuse,
+  isStrict: (document: string) => boolean,
+): Iterable<ParsedYaml & { readonly firstLine: number }> {
+  let firstLine = 1;
+  // YAML allows this marker nowhere else, not even in a block of text. A directive belongs to the document below it.
+  for (const text of saved.replaceAll(/\r\n?/g, '\n').split(/(?<=\n)(?=---\s)(?<!^%.*\n)/m)) {
+    if (text.length > MAX_MIB * 2 ** 20) refuse(`line ${firstLine}: this document is larger than ${MAX_MIB} MiB`);
+    const parsed = parseYaml(text, refuse, { firstLine, isStrict: isStrict(text) });
+    if (parsed) yield { ...parsed, firstLine };
+    firstLine += text.split('\n').length - 1;
+  }
+}
+
 /** Reads one YAML document of a bounded size. Undefined if there is none. No message quotes the text, which may hold a key. */
-export function parseYaml(saved: string, refuse: (...messages: string[]) => never): ParsedYaml | undefined {
+export function parseYaml(
+  saved: string,
+  refuse: Refuse,
+  { firstLine = 1, isStrict = true }: YamlOptions = {},
+): ParsedYaml | undefined {
   // In YAML a CR alone ends a line, but the library would read the rest of the file as part of a comment.
   const text = saved.replaceAll(/\r\n?/g, '\n');
   const lines = new LineCounter();
@@ -40,17 +69,22 @@ export function parseYaml(saved: string, refuse: (...messages: string[]) => neve
   const refuseAny = (problems: readonly YamlProblem[]): void => {
     const messages = problems.map(({ offset, message }) => {
       const { line, col } = lines.linePos(offset);
-      return `line ${line}, column ${col}: ${message}`;
+      return `line ${firstLine + line - 1}, column ${col}: ${message}`;
     });
     if (messages.length > 0) refuse(...messages.slice(0, 100));
   };
 
   refuseAny(findDeepNesting(text));
-  const documents = parseAllDocuments(text, { prettyErrors: false, merge: true });
-  const errors = documents.flatMap((document) => [...document.errors, ...document.warnings]);
+  const documents = parseAllDocuments(text, {
+    prettyErrors: false,
+    merge: true,
+    uniqueKeys: isStrict,
+    logLevel: 'error',
+  });
+  const errors = documents.flatMap((document) => [...document.errors, ...(isStrict ? document.warnings : [])]);
   // Each of these derails the parser, so the errors that follow from it would only mislead.
   if (errors.length > 0) refuseAny(findFences(text));
-  refuseAny(documents.flatMap((document) => findFalseSpaces(document, text)));
+  if (isStrict) refuseAny(documents.flatMap((document) => findFalseSpaces(document, text)));
   if (errors.length > 0) refuseAny(findTabIndents(text, Math.min(...errors.slice(0, 100).map(({ pos }) => pos[0]))));
   refuseAny(errors.map(({ pos, message }) => ({ offset: pos[0], message })));
 
@@ -64,7 +98,7 @@ export function parseYaml(saved: string, refuse: (...messages: string[]) => neve
   expandAliases(only, (problem) => refuseAny([problem]));
   const lineOf = (path: Path): number | undefined => {
     const offset = offsetOf(only.contents, path);
-    return offset === undefined ? undefined : lines.linePos(offset).line;
+    return offset === undefined ? undefined : firstLine + lines.linePos(offset).line - 1;
   };
   return { value: only.toJS(), lineOf };
 }

@@ -1,5 +1,5 @@
 import { pathOf } from '../support/cluster/api.ts';
-import { podOf } from '../support/operator/pods.ts';
+import { podOf, ruleOf } from '../support/operator/pods.ts';
 import { registryCredentialOf } from '../support/operator/registry-resources.ts';
 import { accountOf, namespaceOf, secretOf } from '../support/operator/resources.ts';
 import { keyferryCommand } from '../support/package.ts';
@@ -9,6 +9,7 @@ import { withOperator } from './operator.ts';
 const BUDGET = { seconds: 10, mib: 300 };
 const RUNS = 3;
 const REGISTRY = 'registry.example';
+const EVERYWHERE = { namespaceSelector: undefined };
 /** One pod in this many waits for an image. */
 const STUCK_EVERY = 10;
 /** Not getrusage, which counts the memory of the process that it was forked from. */
@@ -23,6 +24,19 @@ const credential = (spec) =>
 /** Each gets the number of namespaces. `isRight` sees what it printed, so that no wrong answer is timed. */
 const COMMANDS = {
   status: () => ({ args: ['status', '-A'], isRight: (stdout) => stdout.includes('Delivered') }),
+  // Every Secret goes, every pod is looked at, and every image goes through 100 rules.
+  plan: (count) => ({
+    args: ['plan', '-f', '-', '-o', 'json'],
+    input: JSON.stringify([
+      credential({ namespaces: ['default'] }),
+      ...numbered('rule', 99).map((name) => ruleOf(name, `^${name}\\.example/`, 'cache.example', EVERYWHERE)),
+      ruleOf('rule-last', '^registry\\.example/', 'cache.example', { ...EVERYWHERE, priority: -1 }),
+    ]),
+    isRight(stdout) {
+      const { secrets, images } = JSON.parse(stdout || '{}');
+      return secrets?.filter(({ action }) => action === 'delete').length === count && images.length === count;
+    },
+  }),
 };
 
 /** The command, on namespaces that each have a delivered Secret and one pod. No kubelet or controller manager runs. */
