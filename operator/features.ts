@@ -7,6 +7,7 @@ import { startDiagnostics } from './diagnostics/feature.ts';
 import { startHarbor } from './harbor/feature.ts';
 import { watchNamespaces } from './kube/cache/namespaces.ts';
 import type { Runtime } from './kube/controller/runtime.ts';
+import { startPodFeatures } from './pods/feature.ts';
 import { startRewrite } from './pods/rewrite/feature.ts';
 import { Registries } from './registry/registries.ts';
 import { startSecretSync } from './secret-sync/feature.ts';
@@ -33,6 +34,7 @@ export function startFeatures(settings: OperatorEnvironment, runtime: Runtime, s
   const namespaces = delivered?.namespaces ?? (isOn('imageRewrite') ? watchNamespaces(runtime) : undefined);
   const rewriter =
     namespaces && isOn('imageRewrite') ? startRewrite({ ...parts, delivery, namespaces, harborRoutes }) : undefined;
+  startPodFeatures({ ...parts, delivery, rewriter }, isOn);
   if (isOn('diagnostics')) startDiagnostics({ ...parts, delivered, namespaces, rewriter });
   if (isOn('secretSync')) startSecretSync(parts);
   if (isOn('serviceBinding')) startServiceBinding(parts);

@@ -3,6 +3,12 @@ import { DELIVERY } from './delivery.ts';
 import { ANNOTATIONS } from './names.ts';
 import { EVENT, POD, type ResourceType } from './resource-type.ts';
 
+/** Far above any real pod. Every image costs a pass over rules and logins, on the thread that serves everybody. */
+export const MAX_POD_IMAGES = 256;
+
+/** How the webhook refuses a probe. */
+export const PROBE_ANSWER = "this dry run was keyferry's probe, and the webhook works";
+
 export const POD_SECRETS_WEBHOOK: WebhookDeclaration = {
   name: 'pod-secrets',
   on: [POD],

@@ -17,14 +17,7 @@ export function accountWebhook(state: DeliveryState, reader: ReadClient): Mutato
     if (!namespace) return [];
     // With `generateName`, there is no name yet.
     const account = { ...viewAccount(object), name: object.metadata.name ?? '' };
-    // A suspended resource delivers nothing new, but applying an account again should not cost it a working Secret.
-    const secrets = state
-      .desiredOn(account, namespace)
-      .filter((secret) =>
-        state.isSuspended(secret.owner, name)
-          ? state.secrets.cache.get({ namespace: name, name: secret.name })?.is === 'copy'
-          : !state.isTaken(namespace.name, secret),
-      );
+    const secrets = state.desiredOn(account, namespace).filter((entry) => state.mayAttach(namespace.name, entry));
     return attachmentPatch(object, oldObject ?? undefined, secrets);
   };
 }

@@ -90,6 +90,13 @@ export class DeliveryState {
     return 'content' in entry && this.secrets.cache.get({ namespace, name: entry.name })?.is === 'foreign';
   }
 
+  /** A suspended resource delivers nothing new, but the Secrets that it has delivered go on serving. */
+  mayAttach(namespace: string, entry: DesiredEntry): boolean {
+    return this.isSuspended(entry.owner, namespace)
+      ? this.secrets.cache.get({ namespace, name: entry.name })?.is === 'copy'
+      : !this.isTaken(namespace, entry);
+  }
+
   /** What a copy under a former name should hold. Undefined for any other Secret. It goes on no account. */
   formerSecret({ namespace: name = '', name: secretName }: Ref): DesiredSecret | undefined {
     const ref = { namespace: name, name: secretName };

@@ -106,14 +106,24 @@ export function formatAttached({ attached }: Entries): string | null {
 
 /** A merge patch that stores the entries, on this version of the account alone. */
 export function entriesPatch({ resourceVersion }: Metadata, entries: Entries): object {
+  // The record of rescues goes with our last entry.
+  const rescues = entries.attached.size > 0 ? {} : { [ANNOTATIONS.rescues]: null };
   return {
-    metadata: { resourceVersion, annotations: { [ANNOTATIONS.attached]: formatAttached(entries) } },
+    metadata: { resourceVersion, annotations: { [ANNOTATIONS.attached]: formatAttached(entries), ...rescues } },
     imagePullSecrets: entries.pullSecrets.length > 0 ? entries.pullSecrets.map((name) => ({ name })) : null,
   };
 }
 
 export function belongsOn(account: Pick<AccountView, 'name' | 'isOptedOut'>, { attachesTo }: DesiredSecret): boolean {
   return !account.isOptedOut && attachesTo !== undefined && attachesTo(account.name);
+}
+
+/** Whether the API server admits a pod of this account that lists the Secret. */
+export function isMountable(
+  account: Pick<AccountView, 'pullSecrets' | 'enforcesMountableSecrets'>,
+  secret: string,
+): boolean {
+  return !account.enforcesMountableSecrets || account.pullSecrets.includes(secret);
 }
 
 export function isAttached(entries: Entries, { name, owner }: DesiredEntry): boolean {

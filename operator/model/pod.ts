@@ -4,6 +4,7 @@ interface Container {
   readonly name: string;
   readonly image?: string;
   readonly imagePullPolicy?: string;
+  readonly volumeMounts?: readonly { readonly name: string }[];
 }
 
 export interface Pod {
@@ -20,4 +21,8 @@ export interface Pod {
     readonly serviceAccountName?: string;
     readonly imagePullSecrets?: readonly { readonly name?: string }[];
   };
+}
+
+export function accountNameOf({ spec }: Pod): string {
+  return spec.serviceAccountName || 'default';
 }

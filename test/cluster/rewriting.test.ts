@@ -6,6 +6,8 @@ import { callHttps } from '../support/net/https.ts';
 import { projectOf, SERVERS, tenantOf } from '../support/operator/harbor-resources.ts';
 import { containersOf, imagesOf, podOf, pullSecretsOf, ruleOf, RULES } from '../support/operator/pods.ts';
 import { accountOf, readyOf } from '../support/operator/resources.ts';
+import { describePodRescue } from './pod-rescue.suite.ts';
+import { describePodSecrets } from './pod-secrets.suite.ts';
 import { describeAdmissionPolicy } from './rewriting-policy.suite.ts';
 import { describeRules } from './rewriting-rules.suite.ts';
 import { pushImage } from '../support/registry/push.ts';
@@ -13,8 +15,9 @@ import { startRegistry } from '../support/registry/registry.ts';
 import { useHarborWorld } from '../support/vitest/harbor-world.ts';
 import { waitFor } from '../support/wait.ts';
 
+const features = { harbor: true, tenantCredentials: true, podSecrets: true, podRescue: true };
 const world = useHarborWorld({
-  install: { rewriteExcludeNamespaces: ['registry'] },
+  install: { features, rewriteExcludeNamespaces: ['registry'] },
   controlPlane: { apiServerFlags: hasKubernetes(31) ? { 'feature-gates': 'ImageVolume=true' } : {} },
 });
 const DIGEST = `sha256:${'ab'.repeat(32)}`;
@@ -386,4 +389,6 @@ test('a namespace with too many large reviews in flight has its large pods admit
   await expect.poll(() => admitted('shop', 'redis', large)).toBe(rewritten);
 });
 
+describePodSecrets(world);
+describePodRescue(world);
 describeAdmissionPolicy(world);

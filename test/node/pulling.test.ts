@@ -7,12 +7,13 @@ import { OPERATOR_SUBJECT, ROLE_ARN, runCdk8sSynth } from '../support/node/deplo
 import { useNodeWorld } from '../support/node/world.ts';
 import { accountOf, CREDENTIALS, namespaceOf } from '../support/operator/resources.ts';
 import { waitFor } from '../support/wait.ts';
+import { podsSuite } from './pods.suite.ts';
 import { registriesSuite } from './registries.suite.ts';
 import { tenantsSuite } from './tenants.suite.ts';
 
 const TOKEN_LIFE = 24_000;
 const world = useNodeWorld('shop', {
-  install: { features: { tenantCredentials: true } },
+  install: { features: { tenantCredentials: true, podSecrets: true, podRescue: true } },
   tokenLife: TOKEN_LIFE,
   withIssuers: true,
   synth: runCdk8sSynth,
@@ -84,6 +85,10 @@ describe('ImagePullSecret', () => {
   tenantsSuite(world);
 });
 
+describe('podSecrets and podRescue', () => {
+  podsSuite(world);
+});
+
 test('promise 4: a new pod pulls after the token has expired', async () => {
   await outliveDeliveredToken();
   expect(await pull()).toMatchObject({ outcome: 'running' });
@@ -97,7 +102,9 @@ test('a pod that lists a former secretName pulls after the token of that time ha
 
   await outliveDeliveredToken();
 
-  const spec = { imagePullSecrets: [{ name: 'shop' }] };
+  // With any other account, podSecrets would add the new name.
+  await world.api.create(accountOf('shop', 'out', { metadata: { labels: { 'keyferry.io/attach': 'disabled' } } }));
+  const spec = { serviceAccountName: 'out', imagePullSecrets: [{ name: 'shop' }] };
   expect(await world.node.runPod(world.image, { namespace: 'shop', spec })).toMatchObject({ outcome: 'running' });
   await rename('shop');
   await expect.poll(() => world.entries('shop')).toEqual(['shop']);

@@ -24,10 +24,17 @@ export class Informers {
 
   /** Joining a watch that is running already makes it list again, so start shared informers with the process. */
   start<Wire extends KubeObject, View>(options: InformerOptions<Wire, View>): Informer<Wire, View> {
-    const { type, namespace, name, labelSelector, metadataOnly = false, isOptional = false } = options;
+    const { type, namespace, name, labelSelector, fieldSelector, metadataOnly = false, isOptional = false } = options;
     const log = this.#log.about({ kind: type.kind, namespace, name });
     const deps = { client: this.#client, log, watchSeconds: this.#watchSeconds };
-    const key = JSON.stringify([pathOf(type, { namespace }), name, labelSelector, metadataOnly, isOptional]);
+    const key = JSON.stringify([
+      pathOf(type, { namespace }),
+      name,
+      labelSelector,
+      fieldSelector,
+      metadataOnly,
+      isOptional,
+    ]);
     const known = this.#reflectors.get(key);
     const reflector = known?.isInUse ? known : this.#addReflector(key, new Reflector(options, deps));
     const informer = new Informer(options, reflector as Reflector<Wire>, deps);

@@ -37,6 +37,8 @@ export interface Selection {
   readonly namespace?: string;
   readonly name?: string;
   readonly labelSelector?: string;
+  /** Not beside `name`, which is one too. */
+  readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
 }
 
@@ -186,8 +188,8 @@ export class Client {
   }
 
   /** Posts to a subresource, such as an account's `token`. */
-  createBelow<T>(type: ResourceType, at: Required<Location>, body: object): Promise<T> {
-    return this.#call({ verb: 'create', type, at, body });
+  createBelow<T>(type: ResourceType, at: Required<Location>, body: object, query: Query = {}): Promise<T> {
+    return this.#call({ verb: 'create', type, at, body, query });
   }
 
   /** Replaces the object, if it still has the same resourceVersion. */
@@ -276,8 +278,8 @@ export class Client {
 
 export type ReadClient = Pick<Client, 'get' | 'getMetadata' | 'stream' | 'list' | 'discover'>;
 
-function selectorsOf({ name, labelSelector }: Selection): Query {
-  return { labelSelector, fieldSelector: name === undefined ? undefined : nameSelector(name) };
+function selectorsOf({ name, labelSelector, fieldSelector }: Selection): Query {
+  return { labelSelector, fieldSelector: name === undefined ? fieldSelector : nameSelector(name) };
 }
 
 function describe({ verb, type, at: { namespace, name } }: ApiCall): string {

@@ -1,3 +1,4 @@
+import { MAX_POD_IMAGES } from '../../api/pods.ts';
 import { messageOf } from '../../base/errors.ts';
 import { findNamespace, type Namespaces } from '../../kube/cache/namespaces.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
@@ -7,9 +8,6 @@ import { parseReference } from '../../registry/reference.ts';
 import { Denial, type Mutator, PartialFailure } from '../../serving/admission.ts';
 import { type ImageChange, type SortedImages, podPatch, sortImages } from './pod.ts';
 import type { Rewriter } from './rewriter.ts';
-
-/** Far above any real pod. Every image costs a pass over the rules, on the thread that serves everybody. */
-const MAX_IMAGES = 256;
 
 export interface PodWebhookParts {
   readonly runtime: Runtime;
@@ -28,7 +26,8 @@ interface PodDecision {
 export function podWebhook({ runtime, namespaces, rewriter, hasPolicy }: PodWebhookParts): Mutator<Pod> {
   /** An image whose rewrite fails stays as it is, and holds up no other. */
   async function decide(name: string, pod: Pod, exists: boolean, { kept, fresh }: SortedImages): Promise<PodDecision> {
-    if (fresh.length > MAX_IMAGES) throw new Error(`failed to rewrite a pod: it has more than ${MAX_IMAGES} images`);
+    if (fresh.length > MAX_POD_IMAGES)
+      throw new Error(`failed to rewrite a pod: it has more than ${MAX_POD_IMAGES} images`);
     const { labels = {} } = pod.metadata;
     const namespace = await findNamespace(namespaces, runtime.reader, name);
     if (!namespace || !rewriter.covers(namespace, labels)) return { changes: [], errors: [] };

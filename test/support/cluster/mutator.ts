@@ -1,11 +1,12 @@
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { listen } from '../net/listen.ts';
+import { podOf } from '../operator/pods.ts';
 import { namespaceOf, secretOf } from '../operator/resources.ts';
 import { waitFor } from '../wait.ts';
 
-/** Makes a namespace in which another project's webhook patches every Secret. Returns a function that ends that. */
-export async function startMutator({ api, ca, serving }, namespace, patch) {
+/** Makes a namespace in which another project's webhook patches every Secret, or every pod. Returns a function that ends that. */
+export async function startMutator({ api, ca, serving }, namespace, patch, resource = 'secrets') {
   let calls = 0;
   async function answer(request, response) {
     const { uid } = (await json(request)).request;
@@ -27,13 +28,13 @@ export async function startMutator({ api, ca, serving }, namespace, patch) {
         failurePolicy: 'Ignore',
         clientConfig: { url: `https://127.0.0.1:${port}`, caBundle: btoa(ca) },
         namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
-        rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['secrets'], operations: ['CREATE', 'UPDATE'] }],
+        rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: [resource], operations: ['CREATE', 'UPDATE'] }],
       },
     ],
   });
-  const probe = secretOf(namespace, 'probe', { a: 'b' });
+  const probe = resource === 'pods' ? podOf(namespace, 'probe') : secretOf(namespace, 'probe', { a: 'b' });
   await waitFor('the webhook', async () => {
-    await api.request('POST', `/api/v1/namespaces/${namespace}/secrets?dryRun=All`, probe);
+    await api.request('POST', `/api/v1/namespaces/${namespace}/${resource}?dryRun=All`, probe);
     return calls > 0;
   });
   return stop;
