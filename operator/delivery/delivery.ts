@@ -52,6 +52,8 @@ export class Delivery {
         ...state.namespaces.all().flatMap(({ name }) => state.claims.in(name).map((claim) => `${name}/${claim.name}`)),
         ...state.secrets.cache.all().map(keyOf),
       ],
+      // Every key has a namespace, so an administrator's renewal would otherwise wait for a turn of each tenant.
+      isLowPriority: (key) => state.claims.at(refOf(key))?.owner.namespace !== undefined,
       reconcile: (key) => copies.reconcile(key),
     });
     this.#accounts = runtime.controller({

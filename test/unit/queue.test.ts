@@ -50,6 +50,19 @@ test('a key that is added many times runs once, and once more if added while it 
   expect(started).toEqual(['a', 'a']);
 });
 
+test('low-priority keys wait for all other bulk work, unless they are fresh or are low no longer', async () => {
+  const low = new Set(['a/own', 'b/own', 'c/own', 'd/own', 'e/own']);
+  const { queue, started, end } = startQueue({ keys: [...low], isLowPriority: (key) => low.has(key) });
+  await pass();
+
+  low.delete('d/own');
+  for (const key of ['b/admin', 'd/own', 'c/own']) queue.add(key, 'bulk');
+  queue.add('e/own');
+  for (let index = 0; index < 6; index += 1) await end(started[index]);
+
+  expect([started, queue.depth]).toEqual([['a/own', 'e/own', 'b/admin', 'd/own', 'b/own', 'c/own'], 0]);
+});
+
 test('a fresh key has a place of its own, and goes before bulk work that waits', async () => {
   const { queue, started, end } = startQueue({ keys: ['a', 'b', 'c', 'd'] });
   await pass();

@@ -23,6 +23,8 @@ export interface QueueOptions {
   readonly perNamespace?: number;
   /** By default, the part of the key before its first slash. A key with no namespace is an administrator's. */
   readonly namespaceOf?: (key: string) => Tenant;
+  /** Whether the key's bulk work waits until no other bulk work does. */
+  readonly isLowPriority?: (key: string) => boolean;
   /** The longest wait after a failure, if that is less than the back-off would reach. */
   readonly maxRetryMs?: (key: string) => number;
   readonly congestion?: Pick<Congestion, 'share' | 'pausedForMs' | 'isResponsive'>;
@@ -47,7 +49,7 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 /** A set of keys to reconcile, fair between namespaces, with back-off for each. It takes keys only while `run` lasts. */
 export class Queue {
   readonly #options: QueueOptions;
-  readonly #waiting: Record<Priority, FairQueue<string>> = { fresh: new FairQueue(), bulk: new FairQueue() };
+  readonly #waiting = { fresh: new FairQueue<string>(), bulk: new FairQueue<string>(), low: new FairQueue<string>() };
   readonly #running = new Map<string, Running>();
   readonly #runningIn = new MultiMap<Tenant, string>();
   readonly #slotsTaken: Record<Priority, number> = { fresh: 0, bulk: 0 };
@@ -70,7 +72,7 @@ export class Queue {
   }
 
   get depth(): number {
-    return this.#waiting.fresh.size + this.#waiting.bulk.size;
+    return this.#waiting.fresh.size + this.#waiting.bulk.size + this.#waiting.low.size;
   }
 
   add(key: string, priority: Priority = 'fresh'): void {
@@ -82,8 +84,9 @@ export class Queue {
     }
     const namespace = this.#namespaceOf(key);
     if (this.#waiting.fresh.has(namespace, key)) return;
-    if (priority === 'fresh') this.#waiting.bulk.delete(namespace, key);
-    this.#waiting[priority].add(namespace, key);
+    const lane = priority === 'bulk' && this.#options.isLowPriority?.(key) ? 'low' : priority;
+    for (const other of ['bulk', 'low'] as const) if (other !== lane) this.#waiting[other].delete(namespace, key);
+    this.#waiting[lane].add(namespace, key);
     this.#dispatchSoon();
   }
 
@@ -121,7 +124,7 @@ export class Queue {
     await aborted(signal);
     this.#isOpen = false;
     for (const { timer } of this.#timers.values()) clearTimeout(timer);
-    for (const keys of [this.#waiting.fresh, this.#waiting.bulk, this.#timers]) keys.clear();
+    for (const keys of [...Object.values(this.#waiting), this.#timers]) keys.clear();
     await Promise.all(this.#running.values().flatMap(({ done }) => (done ? [done] : [])));
     this.#outcomes.clear();
   }
@@ -151,12 +154,16 @@ export class Queue {
     const limits = { fresh: slots * 1.25, bulk: slots };
     for (const priority of fresh < slots / 2 + 1 ? (['fresh', 'bulk'] as const) : (['bulk', 'fresh'] as const)) {
       if (fresh + bulk >= limits[priority] || this.#running.size >= limits[priority] * SLOW_HEADROOM) continue;
-      const next = this.#waiting[priority].take((namespace) => this.#runningIn.get(namespace).size < perNamespace);
+      const next = this.#take(priority, (namespace) => this.#runningIn.get(namespace).size < perNamespace);
       if (!next) continue;
       this.#start(next.item, next.tenant, priority);
       return true;
     }
     return false;
+  }
+
+  #take(priority: Priority, hasQuota: (namespace: string) => boolean): ReturnType<FairQueue<string>['take']> {
+    return this.#waiting[priority].take(hasQuota) ?? (priority === 'bulk' ? this.#waiting.low.take(hasQuota) : undefined);
   }
 
   #start(key: string, namespace: Tenant, priority: Priority): void {
