@@ -144,8 +144,10 @@ export class CredentialController<Spec> {
   }
 
   #removeMaster(key: string): Promise<void> {
-    const [{ resources, masters }, ref] = [this.#source, refOf(key)];
+    const [{ kind, resources, masters }, ref] = [this.#source, refOf(key)];
     this.#renewer.forget(this.#askerOf(key));
+    // A tenant's is of no use to a recreated resource. If one past a limit kept it, the limit would bound nothing.
+    if (kind.boundary) return masters.remove(key, () => resources.confirm(ref).then(() => !resources.cache.get(ref)));
     return masters.remove(key, ({ crdUid }) =>
       resources.crd.mayRemove({
         crdUid,

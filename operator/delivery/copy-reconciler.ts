@@ -17,7 +17,7 @@ import {
 } from '../model/copies.ts';
 import type { DesiredSecret } from '../model/desired-secret.ts';
 import { type Ref, refOf, type Secret } from '../model/objects.ts';
-import { stampOf } from '../model/owner.ts';
+import { isSameResource, stampOf } from '../model/owner.ts';
 import { dataFor, dataOf, type SecretContent } from '../model/secret-content.ts';
 import type { CopyRemoval } from './copy-removal.ts';
 import type { CopyReading } from './existing-secrets.ts';
@@ -74,9 +74,10 @@ export class CopyReconciler {
     if (existing?.is === 'foreign' && !secret.adopts) return;
     const { observed, live } = existing ? await this.#observe(target, existing) : {};
     const action = decideCopy(observed, secret, content);
-    const isFrozen = [secret.owner, existing?.owner].some((owner) => state.isHeldBy(owner, ref.namespace));
-    if (action === 'none') this.#delivered.set(key, secret);
-    if (action === 'none' || isFrozen) return;
+    if (action === 'none') return void this.#delivered.set(key, secret);
+    if (state.isHeldBy(secret.owner, ref.namespace))
+      return isSameResource(secret.owner, existing?.owner) ? undefined : this.#removal.removeIfUnwanted(ref);
+    if (state.isKeptOff(secret, existing?.owner, ref.namespace)) return;
 
     const write = async (): Promise<void> => {
       const stored = state.secrets.remember(await this.#write(target, action, { observed, live }), content);
@@ -104,9 +105,16 @@ export class CopyReconciler {
     return reading ?? {};
   }
 
+  /** Then the administrator's access is withdrawn, and none of its logins stands in for one that is missing. */
+  #takesFromAdministrator({ ref, secret }: Target): boolean {
+    const holder = this.#state.secrets.cache.get(ref)?.owner;
+    const isAdministrators = holder && this.#state.resourcesOf(holder)?.type.scope === 'Cluster';
+    return isAdministrators === true && secret.owner.namespace !== undefined;
+  }
+
   async #write(target: Target, action: CopyAction, { observed, live }: Partial<CopyReading>): Promise<Secret> {
     const [{ writer }, { ref, secret, content }] = [this.#runtime, target];
-    const data = dataFor(content, live?.data);
+    const data = dataFor(content, this.#takesFromAdministrator(target) ? undefined : live?.data);
     const keepsLogins = !isDeepStrictEqual(data, dataOf(content));
     const { labels, annotations } = marksOf(
       ref,

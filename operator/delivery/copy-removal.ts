@@ -52,12 +52,13 @@ export class CopyRemoval {
     const copy = state.secrets.cache.get(ref);
     this.#podChecks.delete(keyOf(ref));
     if (copy?.is !== 'copy' || !copy.owner) return;
-    // A resource that wants the name and has no credential yet does not keep another's credential there.
+    // A resource that wants the name, and is suspended or has no credential yet, does not keep another's there.
     const isUnwanted = (namespace: NamespaceView | undefined): boolean => {
       // Kubernetes empties a namespace that is being deleted.
       if (!namespace || namespace.isTerminating || state.mayBeClaimedAgain(copy)) return false;
       const claims = state.claims.in(namespace.name).filter(({ name }) => name === ref.name);
-      return !claims[0]?.content && !claims.some(({ owner }) => isSameResource(owner, copy.owner));
+      const isReplaced = claims[0]?.content && !state.isHeldBy(claims[0].owner, namespace.name);
+      return !isReplaced && !claims.some(({ owner }) => isSameResource(owner, copy.owner));
     };
     if (!(await state.mayRemove(copy.owner, ref.namespace, isUnwanted))) return;
     const staysWithUser = copy.isAdopted && state.formerSecret(ref);

@@ -180,6 +180,11 @@ export class Delivery {
       else this.entriesChanged(namespace);
     };
     resources.crd.onChange(() => sweep());
+    // What was delivered for a resource stays while that is past a limit, and goes when it is deleted.
+    resources.cache.onRefilled((namespace) => {
+      this.#visitUnclaimed(namespace, 'bulk');
+      this.entriesChanged(namespace);
+    });
     resources.onRevision(
       ({ namespace }, before, after) => before?.spec.suspend && !after?.spec.suspend && sweep(namespace),
     );

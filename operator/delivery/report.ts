@@ -176,7 +176,7 @@ export class Reports {
   }
 
   #unwrittenState(namespace: string, secret: DesiredSecret, holder: Owner | undefined): SecretState {
-    const isHeld = holder && !isSameResource(holder, secret.owner) && this.#sources.state.isHeldBy(holder, namespace);
+    const isHeld = holder && this.#sources.state.isKeptOff(secret, holder, namespace);
     return isHeld ? claimedBy(this.#sources.state.ownerIn(namespace, holder), secret) : 'pending';
   }
 

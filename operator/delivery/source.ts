@@ -16,7 +16,7 @@ export type SourceResources = Pick<
   Resources<CustomResource<SourceSpec, CommonStatus>>,
   'type' | 'crd' | 'confirm' | 'onRevision'
 > & {
-  readonly cache: Pick<Informer<KubeObject, CustomResource<SourceSpec, unknown>>, 'get' | 'synced'>;
+  readonly cache: Pick<Informer<KubeObject, CustomResource<SourceSpec, unknown>>, 'get' | 'synced' | 'onRefilled'>;
 };
 
 /**

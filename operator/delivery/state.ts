@@ -133,7 +133,14 @@ export class DeliveryState {
     return this.claims.in(namespace).find((claim) => claim.attachesTo && isSameResource(claim.owner, owner));
   }
 
-  /** Whether a suspended resource keeps other resources off its copy. A deleted one does not. */
+  /** Whether a suspended resource keeps this claim off its copy. No tenant's keeps an administrator's off. */
+  isKeptOff({ owner }: DesiredSecret, holder: Owner | undefined, namespace: string | undefined): boolean {
+    if (!holder || isSameResource(holder, owner)) return false;
+    const isOverruled = owner.namespace === undefined && this.ownerIn(namespace, holder).namespace !== undefined;
+    return !isOverruled && this.isHeldBy(holder, namespace);
+  }
+
+  /** Whether the resource is there, and is suspended. */
   isHeldBy(owner: OwnerRef | undefined, namespace: string | undefined): boolean {
     return (owner && this.resourcesOf(owner)?.cache.get(this.ownerIn(namespace, owner))?.spec.suspend) ?? false;
   }

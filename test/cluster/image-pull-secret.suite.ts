@@ -253,7 +253,7 @@ export function imagePullSecretSuite(world) {
       ).toEqual([]);
     });
 
-    test("loses its Secret's name to an administrator's resource, however new, and gets it back", async () => {
+    test("loses its Secret's name to an administrator's resource, however new, also while suspended, and gets it back", async () => {
       const { ghcr } = world.standIns;
       const tenant = await addTenant('contest');
       await world.api.apply(ghcr.secret());
@@ -266,9 +266,37 @@ export function imagePullSecretSuite(world) {
       await Promise.all([admin.until(DELIVERED), pull.until(failing('SecretClaimed', 'RegistryCredential contest'))]);
       expect(Object.keys(await pull.auths())).toEqual([ghcr.host]);
 
+      // A login that is missing does not keep the administrator's.
+      await pull.edit({ logins: [tenant.login, { registries: [ghcr.host], secretRef: { name: 'absent' } }] });
+      await pull.until({ reason: 'SourceMissing' });
+      await admin.edit({ namespaces: ['elsewhere'] });
+      await expect.poll(async () => Object.keys(await pull.auths())).toEqual([ecrHost()]);
+
+      await pull.edit({ logins: [tenant.login], suspend: true });
+      await pull.until({ reason: 'Suspended' });
+      await admin.edit({ namespaces: ['contest'] });
+      await admin.until(DELIVERED);
+      expect(Object.keys(await pull.auths())).toEqual([ghcr.host]);
       await world.api.delete(admin.path);
+      await expect.poll(pull.auths).toBeUndefined();
+
+      await pull.edit({ suspend: false });
       await pull.until(DELIVERED);
       expect(Object.keys(await pull.auths())).toEqual([ecrHost()]);
+    });
+
+    test('keeps its Secret but no master past a limit, and leaves nothing when it is deleted there', async () => {
+      const pull = await addResource('grows', [(await addTenant('grows')).login]);
+      await pull.until(DELIVERED);
+      const left = async () => [(await mastersOf('grows')).length, await pull.auths(), await world.entries('grows')];
+      const auths = await pull.auths();
+
+      await pull.edit({ serviceAccounts: ['*', ...Array(40).fill('a'.repeat(250))] });
+      await pull.until(failing('LimitExceeded', 'limits.specBytes'));
+      await expect.poll(left).toEqual([0, auths, ['pull']]);
+
+      await world.api.delete(pull.path);
+      await expect.poll(left).toEqual([0, undefined, []]);
     });
 
     test("leaves a stranger's Secret and its own source alone, and with adopt takes one over for good", async () => {

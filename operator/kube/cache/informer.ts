@@ -20,6 +20,7 @@ export class Informer<Wire extends KubeObject, View> extends Cache<Wire, View> i
   readonly #reflector: Reflector<Wire>;
   readonly #deps: ReflectorDeps;
   readonly #truncationListeners: ((namespace: string) => void)[] = [];
+  readonly #refillListeners: ((namespace: string) => void)[] = [];
   /** The namespaces that are being refilled: whether another pass is due, and whether this one left anything out. */
   readonly #refills = new Map<string, { isDue: boolean; hasRefused: boolean }>();
   #awaitingList: (() => void)[] = [];
@@ -102,6 +103,11 @@ export class Informer<Wire extends KubeObject, View> extends Cache<Wire, View> i
     this.#truncationListeners.push(listener);
   }
 
+  /** Called after each `refill`. It is the only sign that an object which was left out may have been deleted. */
+  onRefilled(listener: (namespace: string) => void): void {
+    this.#refillListeners.push(listener);
+  }
+
   /** Looks again, soon, at what was left out of a namespace that is over its quota. */
   refill(namespace: string): void {
     if (!this.truncated.has(namespace)) return;
@@ -155,6 +161,7 @@ export class Informer<Wire extends KubeObject, View> extends Cache<Wire, View> i
       try {
         await this.load({ namespace });
         this.setTruncated(namespace, refill.hasRefused);
+        for (const listener of this.#refillListeners) listener(namespace);
       } catch (error) {
         this.#deps.log.debug('could not refill a cache', { error: messageOf(error) });
         refill.isDue = true;
