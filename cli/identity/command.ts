@@ -6,7 +6,7 @@ import { type OutputOptions, plain, print, withOutputOption } from '../output.ts
 import { parseResourceName, readResource, type ResourceName } from '../resource.ts';
 import { formatTable } from '../table.ts';
 import { findOperatorSubjects, findTenantSubjects } from './accounts.ts';
-import { type ClusterIssuer, reachabilityWarnings, readIssuer } from './discovery.ts';
+import { type ClusterIssuer, reachabilityWarnings, readIssuer, readIssuerAsTenant } from './discovery.ts';
 import { identityOfLogin, type LoginIdentity, LOGINS_BY_KIND, type SubjectUse, subjectUses } from './subjects.ts';
 
 interface IdentityOptions extends ClusterOptions, OutputOptions {
@@ -51,14 +51,14 @@ async function showIdentity(
   named: ResourceName | undefined,
   options: IdentityOptions,
 ): Promise<void> {
-  const issuer = await readIssuer(cluster);
+  const isForTenant = named
+    ? named.type === IMAGE_PULL_SECRET
+    : options.namespace !== undefined && !options.operatorNamespace;
+  const issuer = await (isForTenant ? readIssuerAsTenant : readIssuer)(cluster);
   if (options.jwks) return console.log(JSON.stringify(issuer.jwks, undefined, 2));
 
   const resource = named && (await readResource(cluster, named));
   const logins = named && resource && LOGINS_BY_KIND[named.type.kind]?.(resource);
-  const isForTenant = named
-    ? named.type === IMAGE_PULL_SECRET
-    : options.namespace !== undefined && !options.operatorNamespace;
   const { subjects, warnings } = isForTenant
     ? await findTenantSubjects(cluster, resource)
     : await findOperatorSubjects(cluster, options);

@@ -33,17 +33,25 @@ export interface ClusterIssuer {
 }
 
 /** Asks the API server, and never the issuer's own address. */
-export async function readIssuer(cluster: Cluster): Promise<ClusterIssuer> {
-  const { issuer, jwks_uri: jwksUri } = await readDocument(cluster, DISCOVERY_PATH, discoveryDocument);
-  const jwks = await readDocument(cluster, KEYS_PATH, keySet);
+export async function readIssuer({ getPath }: Pick<Cluster, 'getPath'>): Promise<ClusterIssuer> {
+  const { issuer, jwks_uri: jwksUri } = await readDocument(getPath, DISCOVERY_PATH, discoveryDocument);
+  const jwks = await readDocument(getPath, KEYS_PATH, keySet);
   return { issuer, discoveryUrl: issuer.replace(/\/$/, '') + DISCOVERY_PATH, jwksUri, jwks };
 }
 
-async function readDocument<T>(cluster: Cluster, path: string, schema: z.ZodType<T>): Promise<T> {
-  const own = await cluster.getPath(path);
-  // Kubernetes lets every ServiceAccount read these, and lets whoever has the role edit act as those of a namespace.
-  const asAccount = { 'impersonate-user': `system:serviceaccount:${cluster.namespace}:default` };
-  const { status, text } = own.status === 403 ? await cluster.getPath(path, asAccount) : own;
+/**
+ * Kubernetes lets every ServiceAccount read the documents, and lets the role edit act as those of its namespace.
+ * The audit log shows that as impersonation, so the user hears of it first.
+ */
+export async function readIssuerAsTenant({ getPath, namespace }: Cluster): Promise<ClusterIssuer> {
+  if ((await getPath(DISCOVERY_PATH)).status !== 403) return readIssuer({ getPath });
+  const account = `system:serviceaccount:${namespace}:default`;
+  console.error(`You may not read the cluster's issuer and public keys yourself. Reading them as ${account}.`);
+  return readIssuer({ getPath: (path) => getPath(path, { 'impersonate-user': account }) });
+}
+
+async function readDocument<T>(getPath: Cluster['getPath'], path: string, schema: z.ZodType<T>): Promise<T> {
+  const { status, text } = await getPath(path);
   const document = status === 200 ? parseJsonAs(schema, text) : undefined;
   if (document) return document;
   const causes: Record<number, string> = {

@@ -104,6 +104,7 @@ export function tenantCommandsSuite(world) {
     ]);
 
     expect(outside.stderr).toContain('Forbidden');
+    expect(own.stderr).toContain(`Reading them as ${subjectOf('shop', 'default')}`);
     expect(JSON.parse(own.stdout)).toMatchObject({
       issuer: 'https://kubernetes.default.svc',
       jwks: JSON.parse(keys),
