@@ -12,6 +12,8 @@ import { SERVICE_ACCOUNT, TOKEN_REVIEW } from './resource-type.ts';
 import { withCommonColumns } from './status.ts';
 
 const MAX_LOGINS = 16;
+/** Each is tried on every account of the namespace, whenever one of them changes. */
+const MAX_GLOBS = 8;
 
 /** The hosts that tenants may have the operator call, beside the clouds' own. */
 export const tenantRegistries = z
@@ -98,6 +100,13 @@ const spec = withRules(
         logins.every((one) => one?.secretRef ?? one?.aws?.secretRef),
       message:
         "is required unless every login comes from a Secret: an ImagePullSecret never uses the operator's identity",
+    },
+    {
+      field: 'serviceAccounts',
+      cel: `!has(self.serviceAccounts) || self.serviceAccounts.filter(name, name.contains('*') || name.contains('?')).size() <= ${MAX_GLOBS}`,
+      holds: ({ serviceAccounts }) =>
+        !Array.isArray(serviceAccounts) || serviceAccounts.filter((name) => /[*?]/.test(name)).length <= MAX_GLOBS,
+      message: `must have at most ${MAX_GLOBS} globs; name the other accounts in full`,
     },
   ],
 );

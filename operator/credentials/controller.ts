@@ -128,7 +128,7 @@ export class CredentialController<Spec> {
       request: renewalRequestOf(resource),
       load: () => (isDeepStrictEqual(source.holderOf(key), holder) ? source.tokensOf(key) : []),
       save: (tokens) => source.masters.write(key, owner, { version: 1, tokens, holder }),
-      onRenewed: (token) => this.#announce(resource, token),
+      onRenewed: (tokens) => this.#announce(resource, tokens),
     });
     return { againAfterMs };
   }
@@ -191,7 +191,7 @@ export class CredentialController<Spec> {
       targets,
       namespaces,
       selected: claims.namespacesOf(this.#source.refOf(key)),
-      accountsIn: (namespace) => accounts.inNamespace(namespace),
+      accounts,
     });
     const skipped = [...new Set(homes)]
       .flatMap((name) => namespaces.get({ name }) ?? [])
@@ -203,12 +203,22 @@ export class CredentialController<Spec> {
     return [...unmatched, ...skipped];
   }
 
-  #announce({ metadata }: KubeObject, { scope, expiresAt }: Token): void {
+  /** One Event and one line, however many logins a resource has. */
+  #announce({ metadata }: KubeObject, tokens: readonly Token[]): void {
     const { log, events, metrics } = this.#deps.runtime;
-    const until = expiresAt === undefined ? undefined : formatTime(expiresAt);
-    metrics.count('renewals', this.#metricLabels(metadata));
-    log.about(this.#source.refOf(keyOf(metadata))).info('renewed', { scope, expiresAt: until });
-    const message = until ? `Got a token for ${scope} that lasts until ${until}` : `Copied the login for ${scope}`;
+    for (const _ of tokens) metrics.count('renewals', this.#metricLabels(metadata));
+    const first = Math.min(...tokens.map(({ expiresAt = Infinity }) => expiresAt));
+    log.about(this.#source.refOf(keyOf(metadata))).info('renewed', {
+      scope: tokens.map(({ scope }) => scope).join(', '),
+      expiresAt: first === Infinity ? undefined : formatTime(first),
+    });
+    const message = tokens.map(describeRenewal).join('. ');
     events.record(this.#source.resources.type, metadata, { type: 'Normal', reason: 'Renewed', message });
   }
+}
+
+function describeRenewal({ scope, expiresAt }: Token): string {
+  return expiresAt === undefined
+    ? `Copied the login for ${scope}`
+    : `Got a token for ${scope} that lasts until ${formatTime(expiresAt)}`;
 }

@@ -37,12 +37,8 @@ export class Issuing {
     });
     this.verifier = new Verifier({
       clock: wallClock,
-      async run(asker, call) {
-        const refusal = shares?.take(asker, true);
-        return refusal
-          ? { result: 'unproven', cause: refusal.message }
-          : checks.run(asker, () => call(runtime.callOptions));
-      },
+      shares,
+      run: (asker, call) => checks.run(asker, () => call(runtime.callOptions)),
       wake,
     });
   }

@@ -1,6 +1,7 @@
 import type { DeliveryTargets } from '../api/credential.ts';
 import { whyNoNamespaceMatches } from '../api/fields.ts';
 import type { StatusWarning } from '../api/status.ts';
+import type { DeliveryState } from '../delivery/state.ts';
 import type { Namespaces } from '../kube/cache/namespaces.ts';
 import { globMatcher, isGlob } from '../model/selectors.ts';
 
@@ -9,11 +10,11 @@ export interface SelectionFacts {
   readonly namespaces: Pick<Namespaces, 'get' | 'all'>;
   /** Those that the resource serves. */
   readonly selected: ReadonlySet<string>;
-  readonly accountsIn: (namespace: string) => readonly { readonly name: string }[];
+  readonly accounts: Pick<DeliveryState['accounts'], 'get' | 'inNamespace'>;
 }
 
 /** Entries that match nothing, as a typo would. A namespace to select may be still to come, so only an impossible one counts. */
-export function unmatchedEntries({ targets, namespaces, selected, accountsIn }: SelectionFacts): StatusWarning[] {
+export function unmatchedEntries({ targets, namespaces, selected, accounts }: SelectionFacts): StatusWarning[] {
   const warn = (
     field: string,
     entries: readonly string[],
@@ -33,7 +34,11 @@ export function unmatchedEntries({ targets, namespaces, selected, accountsIn }: 
   const whyNothingIsAttached = (entry: string): string | undefined => {
     if (entry === '*' || entry === 'default' || selected.size === 0) return undefined;
     const matches = globMatcher([entry]);
-    const isFound = selected.values().some((namespace) => accountsIn(namespace).some(({ name }) => matches(name)));
+    const isIn = (namespace: string): unknown =>
+      isGlob(entry)
+        ? accounts.inNamespace(namespace).some(({ name }) => matches(name))
+        : accounts.get({ namespace, name: entry });
+    const isFound = selected.values().some(isIn);
     return isFound ? undefined : `"${entry}" matches no ServiceAccount in the selected namespaces`;
   };
   return [

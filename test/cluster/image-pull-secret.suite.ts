@@ -360,6 +360,20 @@ export function imagePullSecretSuite(world) {
       await bad.at(-1).until(failing('LimitExceeded', 'limits.imagePullSecrets'));
       await bad.at(-2).until({ logins: Array(3).fill({ message: expect.stringContaining('limits.issuerCalls') }) });
       await (await addResource('calm', [calm.login])).until(DELIVERED);
+      // Logins from a Secret cost no call, and make one Event together.
+      await world.api.create(secretOf('noisy', 'plain', { username: 'acme', password: 'secret' }));
+      const copied = ['a', 'b', 'c'].map((name) => ({
+        registries: [`${name}.example.org`],
+        secretRef: { name: 'plain' },
+      }));
+      await good.edit({ logins: [noisy.login, ...copied] });
+      await good.until(DELIVERED);
+      const renewals = () => world.api.list('/api/v1/namespaces/noisy/events?fieldSelector=reason=Renewed');
+      await expect
+        .poll(renewals)
+        .toContainEqual(
+          expect.objectContaining({ message: expect.stringMatching(/a\.example.*b\.example.*c\.example/) }),
+        );
       // Six minutes' worth at once, and a few more while the test runs.
       expect(attempts()).toBeLessThanOrEqual(6 * 4 + 8);
       expect(await good.status()).toMatchObject(DELIVERED);

@@ -1,5 +1,6 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { withinSize } from '../../operator/credentials/renewal/size.ts';
 import { TokenPool } from '../../operator/credentials/renewal/token-pool.ts';
 import { NamespaceShares } from '../../operator/credentials/tenants/call-shares.ts';
 
@@ -43,7 +44,7 @@ test.each([1000, 'refuses'])(
   "logins that answer %s keep to their namespace's rate, and starve nobody",
   async (answer) => {
     const { add, run } = simulate();
-    const noisy = Array.from({ length: 50 }, () => add('noisy', answer));
+    const noisy = Array.from({ length: 100 }, () => add('noisy', answer));
     const [neighbour, stranger] = [add('noisy', 10 * MINUTE), add('calm', 10 * MINUTE)];
 
     await run(30 * MINUTE);
@@ -62,4 +63,25 @@ test("one namespace's hanging calls leave room for another's", async () => {
   await run(4000);
 
   expect([callsOf(hanging), stranger.order().is]).toEqual([4, 'ready']);
+});
+
+test("a tenant's resource holds only so many entries, however short, and skipped ones count", () => {
+  const slotOf = (delivered, skipped) => {
+    const entries = Array(delivered).fill({ registry: 'a.b', username: 'u', password: 'p' });
+    return {
+      scope: { name: '', registries: [] },
+      token: { entries, skipped: Array(skipped).fill('c.d') },
+      isNew: true,
+    };
+  };
+  const reasons = (slots, isTenant) => withinSize(slots, isTenant).map(({ error }) => error?.reason);
+
+  for (const slots of [
+    [slotOf(256, 0), slotOf(1, 0)],
+    [slotOf(1, 255), slotOf(1, 0)],
+  ])
+    expect([reasons(slots, true), reasons(slots, false)]).toEqual([
+      [undefined, 'SecretTooLarge'],
+      [undefined, undefined],
+    ]);
 });

@@ -130,7 +130,12 @@ function simulate() {
       stored: (key) => sim.master.filter((token) => poolKey(token) === key),
       wake: () => (dueAt = sim.now),
     });
-    const verifier = new Verifier({ clock, run: (_, call) => call({}), wake: () => (dueAt = sim.now) });
+    const verifier = new Verifier({
+      clock,
+      shares: { take: () => sim.overShare },
+      run: (_, call) => call({}),
+      wake: () => (dueAt = sim.now),
+    });
     renewer = new Renewer({ clock, pool, verifier, sources: {} });
   };
   sim.restart();
@@ -252,6 +257,23 @@ describe('verify', () => {
     sim.restart();
     await sim.run(HOUR);
     expect(sim.error.reason).toBe('LoginRefused');
+  });
+
+  test('a check that has to wait for its share holds the new token back, and spoils no earlier result', async () => {
+    const sim = await verified();
+    const [first, saves] = [sim.password(), sim.saves];
+    sim.overShare = new OperatorError('call', 'not now', { remedy: 'retry', reason: 'Limit', retryAfterMs: 10_000 });
+    sim.restart();
+    await sim.run(MINUTE);
+    expect([sim.error, sim.saves]).toEqual([undefined, saves]);
+
+    sim.request = 'now';
+    await sim.run(MINUTE);
+    expect([sim.password(), sim.error.reason]).toEqual([first, 'Limit']);
+
+    sim.overShare = undefined;
+    await sim.run(MINUTE);
+    expect([sim.password() === first, sim.error]).toEqual([false, undefined]);
   });
 
   test("after a lost master, a refused token does not replace the copy's login", async () => {

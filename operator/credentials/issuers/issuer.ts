@@ -14,8 +14,6 @@ export interface IssuedLogin extends BasicAuth {
   readonly warning?: StatusWarning | undefined;
 }
 
-export type Issued = IssuedLogin | CopiedLogins;
-
 /** The ServiceAccount whose token an issuer shows. */
 export interface ActingAccount {
   readonly namespace: string;
@@ -61,7 +59,7 @@ export interface Issuer<Config, Identity> {
   identityOf(config: Config, sources: IdentitySources): Promise<Identity>;
   /** Where the calls go. A failure on one route does not hold up the same token on another. */
   routeOf(config: Config): string;
-  issue(order: IssueOrder<Config, Identity>, call: CallOptions): Promise<Issued>;
+  issue(order: IssueOrder<Config, Identity>, call: CallOptions): Promise<IssuedLogin>;
 }
 
 /** An identity that is ready to ask for tokens. */
@@ -69,7 +67,12 @@ export interface Principal {
   /** A digest of the identity. */
   readonly id: string;
   readonly route: string;
-  issue(scope: string, call: CallOptions): Promise<Issued>;
+  issue(scope: string, call: CallOptions): Promise<IssuedLogin>;
+}
+
+/** Logins that are at hand. They cost no call, so no pool holds them. */
+export interface CopiedIdentity extends Pick<Principal, 'id'> {
+  readonly copied: CopiedLogins;
 }
 
 export interface CheckResult {
@@ -99,7 +102,7 @@ export interface LoginSpec {
   readonly secrets: readonly SecretName[];
   readonly scopes: readonly TokenScope[];
   readonly accessDigest: string;
-  resolve(sources: IdentitySources): Promise<Principal>;
+  resolve(sources: IdentitySources): Promise<Principal | CopiedIdentity>;
 }
 
 export function loginSpec<Config, Identity>(issuer: Issuer<Config, Identity>, config: Config): LoginSpec {

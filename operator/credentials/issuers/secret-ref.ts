@@ -1,15 +1,18 @@
-import { type CopiedLogins, type CopyConfig, loginsIn } from '../../registry/copied-logins.ts';
-import type { Issuer } from './issuer.ts';
+import { digestOf } from '../../base/text.ts';
+import { type CopyConfig, loginsIn } from '../../registry/copied-logins.ts';
+import type { LoginSpec } from './issuer.ts';
 import { readSource } from './sources.ts';
 
 /** Copies logins that somebody else keeps in a Secret. They have no expiry, and change when the Secret does. */
-export const secretRef: Issuer<CopyConfig, CopiedLogins> = {
-  secretsOf: (config) => [config.secretRef],
-  scopesOf: ({ secretRef: { namespace, name }, registries }) => [
-    { name: registries[0] ?? `Secret ${namespace}/${name}`, registries },
-  ],
-  accessOf: (config) => config.secretRef,
-  identityOf: async (config, sources) => loginsIn(await readSource(config.secretRef, sources), config),
-  routeOf: () => '',
-  issue: ({ identity }) => Promise.resolve(identity),
-};
+export function copiedFromSecret(config: CopyConfig): LoginSpec {
+  const { secretRef, registries } = config;
+  return {
+    secrets: [secretRef],
+    scopes: [{ name: registries[0] ?? `Secret ${secretRef.namespace}/${secretRef.name}`, registries }],
+    accessDigest: digestOf(secretRef),
+    async resolve(sources) {
+      const copied = loginsIn(await readSource(secretRef, sources), config);
+      return { id: digestOf(copied), copied };
+    },
+  };
+}

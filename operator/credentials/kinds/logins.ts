@@ -11,7 +11,7 @@ import type { FederatedConfig } from '../issuers/federated.ts';
 import { google } from '../issuers/google.ts';
 import { type ActingAccount, loginSpec, type LoginSpec } from '../issuers/issuer.ts';
 import { quay } from '../issuers/quay.ts';
-import { secretRef } from '../issuers/secret-ref.ts';
+import { copiedFromSecret } from '../issuers/secret-ref.ts';
 import { serviceAccountToken } from '../issuers/service-account-token.ts';
 import { tokenExchange } from '../issuers/token-exchange.ts';
 import { verificationOf } from '../issuers/verification.ts';
@@ -63,7 +63,7 @@ function issuerFor(login: RegistryLogin, registries: string[], policy: LoginPoli
   if (login.artifactory) return loginSpec(artifactory, federated(login.artifactory));
   if (login.tokenExchange) return loginSpec(tokenExchange, federated(login.tokenExchange));
   if (login.serviceAccountToken) return loginSpec(serviceAccountToken, federated(login.serviceAccountToken));
-  return loginSpec(secretRef, { secretRef: login.secretRef ?? { namespace: '', name: '' }, registries });
+  return copiedFromSecret({ secretRef: login.secretRef ?? { namespace: '', name: '' }, registries });
 }
 
 function ecrFor(config: EcrConfig, account: ActingAccount | undefined): LoginSpec {

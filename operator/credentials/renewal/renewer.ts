@@ -1,10 +1,10 @@
 import type { Clock } from '../../base/clock.ts';
 import { asOperatorError, OperatorError } from '../../base/errors.ts';
 import { digestOf } from '../../base/text.ts';
-import type { IdentitySources, LoginSpec, Principal } from '../issuers/issuer.ts';
+import type { CopiedIdentity, IdentitySources, LoginSpec, Principal } from '../issuers/issuer.ts';
 import { isForced, needsNewToken, nextDeadline } from './schedule.ts';
 import { withinSize } from './size.ts';
-import type { PoolAnswer, TokenPool } from './token-pool.ts';
+import type { PoolAnswer, TokenOrder, TokenPool } from './token-pool.ts';
 import { isExpired, type RenewalSpec, slotsFor, type Token, type TokenSlot, withoutLapsedLogin } from './tokens.ts';
 import type { Verifier } from './verifier.ts';
 import { vet, type Vetted } from './vetting.ts';
@@ -25,8 +25,8 @@ export interface RenewalTask {
   /** What its master Secret holds. */
   readonly load: () => readonly Token[];
   readonly save: (tokens: Token[]) => Promise<void>;
-  /** Called for each new token, once it is saved. */
-  readonly onRenewed: (token: Token) => void;
+  /** Called with the new tokens, once they are saved. */
+  readonly onRenewed: (tokens: readonly Token[]) => void;
 }
 
 export interface RenewerOptions {
@@ -96,7 +96,7 @@ export class Renewer {
 
     this.#awaiting.add(task.name);
     if (tokens.length > 0) await this.#save(task, tokens, errors);
-    for (const { token } of isGathering ? [] : news) if (token) task.onRenewed(token);
+    if (!isGathering && news.length > 0) task.onRenewed(news.flatMap(({ token }) => token ?? []));
     if (!isGathering && awaited.length === 0) this.#awaiting.delete(task.name);
 
     const deadlines = [now + MAX_SLEEP_MS, nextDeadline(tokens, now), ...slots.map(({ nextAt }) => nextAt)];
@@ -108,10 +108,10 @@ export class Renewer {
   }
 
   async #orderDue({ name, spec, tenant, request, load }: RenewalTask): Promise<SlotProgress[]> {
-    const { clock, pool, verifier, sources } = this.#options;
+    const { clock, verifier, sources } = this.#options;
     const requestedAt = this.#firstSeen(name, request);
-    const principals = new Map<LoginSpec, Principal | OperatorError>();
-    const confine = (principal: Principal): Principal =>
+    const principals = new Map<LoginSpec, Principal | CopiedIdentity | OperatorError>();
+    const confine = (principal: Principal | CopiedIdentity): typeof principal =>
       tenant ? { ...principal, id: digestOf([tenant, principal.id]) } : principal;
     for (const login of spec.logins) principals.set(login, await login.resolve(sources).then(confine, asIdentityError));
 
@@ -124,10 +124,17 @@ export class Renewer {
         return { ...slot, identity: undefined, token: slot.held, isNew: false, error: principal, nextAt: Infinity };
       const notBefore = isForced(slot.held, request) ? requestedAt : 0;
       const isDue = needsNewToken(slot.held, { ...facts, identity: principal.id });
-      const answer = isDue ? pool.order({ principal, scope: slot.scope.name, asker: name, notBefore }) : undefined;
+      const answer = isDue ? this.#order(principal, { scope: slot.scope.name, asker: name, notBefore }) : undefined;
       const vetted = vet(slot, answer?.is === 'ready' ? answer.token : undefined, { check, notBefore, now });
       return { ...slot, ...withAnswer(vetted, answer, now), identity: principal.id };
     });
+  }
+
+  #order(principal: Principal | CopiedIdentity, order: Omit<TokenOrder, 'principal'>): PoolAnswer {
+    const { clock, pool } = this.#options;
+    if (!('copied' in principal)) return pool.order({ principal, ...order });
+    const { id: identity, copied } = principal;
+    return { is: 'ready', token: { scope: order.scope, identity, ...copied, issuedAt: clock.now() } };
   }
 
   #firstSeen(name: string, request: string | undefined): number {

@@ -7,6 +7,8 @@ const MAX_KIB = { administrator: 1024, tenant: 128 };
 /** Each login stands in a pull Secret twice, once as base64. */
 const BYTES_PER_BYTE = 1 + 4 / 3;
 const BYTES_PER_ENTRY = 45;
+/** About what an entry costs in memory, however short it is, and whether it is delivered or skipped. */
+const MIN_TENANT_ENTRY_BYTES = 512;
 
 /** Turns down the new tokens that would make the pull Secret too large, so that the other logins still renew. */
 export function withinSize<Slot extends TokenSlot & Vetted>(
@@ -15,6 +17,8 @@ export function withinSize<Slot extends TokenSlot & Vetted>(
 ): readonly Slot[] {
   if (!slots.some(({ isNew }) => isNew)) return slots;
   const maxKib = MAX_KIB[isTenant ? 'tenant' : 'administrator'];
+  const sizeOf = (slot: TokenSlot, token: Token | undefined): number =>
+    token ? bytesOf(slot, token, isTenant ? MIN_TENANT_ENTRY_BYTES : 0) : 0;
   let room = maxKib * 1024 - slots.reduce((sum, slot) => sum + sizeOf(slot, slot.held), 0);
   return slots.map((slot) => {
     const growth = sizeOf(slot, slot.token) - sizeOf(slot, slot.held);
@@ -28,10 +32,11 @@ export function withinSize<Slot extends TokenSlot & Vetted>(
   });
 }
 
-function sizeOf({ scope }: TokenSlot, token: Token | undefined): number {
-  return (token ? loginsOf(scope, token) : []).reduce(
-    (sum, { registry, username, password }) =>
-      sum + BYTES_PER_ENTRY + registry.length + BYTES_PER_BYTE * Buffer.byteLength(JSON.stringify(username + password)),
-    0,
+function bytesOf({ scope }: TokenSlot, token: Token, leastPerEntry: number): number {
+  const entries = loginsOf(scope, token).map(
+    ({ registry, username, password }) =>
+      BYTES_PER_ENTRY + registry.length + BYTES_PER_BYTE * Buffer.byteLength(JSON.stringify(username + password)),
   );
+  const skipped = (token.skipped?.length ?? 0) * leastPerEntry;
+  return entries.reduce((sum, bytes) => sum + Math.max(bytes, leastPerEntry), skipped);
 }

@@ -43,6 +43,8 @@ interface IssuerCall {
 interface PoolEntry {
   orderedAt: number;
   calledAt?: number;
+  /** Whether the last call failed or gave a short-lived token. However long the next one waits, it is a repeat. */
+  isRepeating?: boolean;
   token?: Token | undefined;
   call?: IssuerCall | undefined;
   /** By route: resources that share a token may ask by different ones, of which only one is broken. */
@@ -51,7 +53,7 @@ interface PoolEntry {
 
 /** For tenants, whose calls are rationed. */
 export interface CallShares {
-  /** Counts one call, or says why it must wait. A repeat follows soon after the last call for the same token. */
+  /** Counts one call, or says why it must wait. A repeat is a retry, or follows soon after the last call for that token. */
   take(asker: string, isRepeat: boolean): OperatorError | undefined;
   run<T>(asker: string, call: () => Promise<T>): Promise<T>;
 }
@@ -114,7 +116,8 @@ export class TokenPool {
 
   #ask(key: string, entry: PoolEntry, order: TokenOrder, lastError: OperatorError | undefined): PoolAnswer {
     const now = this.#options.clock.now();
-    const refusal = this.#options.shares?.take(order.asker, now - (entry.calledAt ?? -Infinity) < REPEAT_MS);
+    const isRepeat = entry.isRepeating || now - (entry.calledAt ?? -Infinity) < REPEAT_MS;
+    const refusal = this.#options.shares?.take(order.asker, isRepeat);
     if (refusal) {
       if (entry.calledAt === undefined) this.#entries.delete(key);
       return { is: 'failed', retryInMs: refusal.retryAfterMs ?? 0, lastError: lastError ?? refusal };
@@ -144,7 +147,9 @@ export class TokenPool {
       entry.token = await (this.#options.shares?.run(order.asker, issue) ??
         this.#limiter.run(`${route}/${order.scope}`, issue));
       entry.failures.clear();
+      entry.isRepeating = (entry.token.renewAt ?? Infinity) - entry.token.issuedAt < REPEAT_MS;
     } catch (cause) {
+      entry.isRepeating = true;
       const error = asOperatorError(cause, `get a token for ${order.scope}`);
       const backoff = entry.failures.get(route)?.backoff ?? new Backoff(this.#options.clock);
       backoff.fail(RETRY[error.remedy], error.retryAfterMs);
@@ -157,9 +162,7 @@ export class TokenPool {
   async #issue({ principal, scope }: TokenOrder): Promise<Token> {
     const { clock, callOptions } = this.#options;
     const issuedAt = clock.now();
-    const issued = await principal.issue(scope, callOptions());
-    if ('entries' in issued) return { scope, identity: principal.id, ...issued, issuedAt };
-    const { username, password, expiresAt, registry, warning } = issued;
+    const { username, password, expiresAt, registry, warning } = await principal.issue(scope, callOptions());
     if (expiresAt <= clock.now()) {
       const cause = "the issuer gave one that has expired; check the node's clock";
       throw new OperatorError(`get a token for ${scope}`, cause, { remedy: 'retry', reason: TOKEN_EXPIRED });

@@ -2,8 +2,10 @@ import type { CallOptions } from '../../base/async.ts';
 import { Backoff } from '../../base/backoff.ts';
 import type { BasicAuth } from '../../base/basic-auth.ts';
 import type { Clock } from '../../base/clock.ts';
+import type { OperatorError } from '../../base/errors.ts';
 import { digestOf } from '../../base/text.ts';
 import type { CheckResult, Verification } from '../issuers/issuer.ts';
+import type { CallShares } from './token-pool.ts';
 
 const RECHECK_MS = 3_600_000;
 /** New rights take minutes to reach a registry. Later on, failed logins should not lock an account. */
@@ -24,6 +26,8 @@ export interface CheckState {
   readonly startedAt: number;
   /** Infinity while a check is under way. */
   readonly nextAt: number;
+  /** Why a check that is due has to wait. */
+  readonly deferral?: OperatorError | undefined;
 }
 
 interface RunningCheck extends Mutable<CheckState> {
@@ -33,6 +37,7 @@ type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 
 export interface VerifierOptions {
   readonly clock: Clock;
+  readonly shares?: Pick<CallShares, 'take'> | undefined;
   /** Runs the call when it is that resource's turn. */
   readonly run: (asker: string, call: (options: CallOptions) => Promise<CheckResult>) => Promise<CheckResult>;
   /** Called when the registry has answered. */
@@ -74,7 +79,12 @@ export class Verifier {
   }
 
   async #check(asker: string, { verification, login }: CheckOrder, check: RunningCheck): Promise<void> {
-    const { clock, run, wake } = this.#options;
+    const { clock, shares, run, wake } = this.#options;
+    check.deferral = shares?.take(asker, check.last !== undefined);
+    if (check.deferral) {
+      check.nextAt = clock.now() + (check.deferral.retryAfterMs ?? RETRY.firstMs);
+      return;
+    }
     check.startedAt = clock.now();
     check.nextAt = Infinity;
     const answer = await run(asker, (call) => verification.check(login, call));

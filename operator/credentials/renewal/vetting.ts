@@ -20,7 +20,7 @@ export interface Vetted {
   readonly nextAt: number;
 }
 
-interface Tried extends Pick<CheckState, 'nextAt'> {
+interface Tried extends Pick<CheckState, 'nextAt' | 'deferral'> {
   readonly token: Token;
   readonly awaitedSince?: number | undefined;
 }
@@ -34,12 +34,19 @@ export function vet(slot: TokenSlot, offered: Token | undefined, facts: VettingF
   if (!fresh) return kept;
 
   const hasLapsed = held !== undefined && isExpired(held.token, facts.now);
-  if (fresh.awaitedSince !== undefined && !hasLapsed) return { ...kept, awaitedSince: fresh.awaitedSince };
+  const waiting = hasLapsed ? undefined : whileUnchecked(kept, fresh);
+  if (waiting) return waiting;
   const error = refusalOf(fresh.token) ?? lossOf(fresh.token, kept.token);
   if (!error) return { ...fresh, token: { ...fresh.token, isStopgap: undefined }, isNew: true };
   const isHeldWorking = held && !hasLapsed && !kept.error;
   if (isHeldWorking) return { ...kept, error, nextAt: Math.min(kept.nextAt, fresh.nextAt) };
   return { ...fresh, token: { ...fresh.token, isStopgap: mayCopiesWork(kept.token) }, isNew: true, error };
+}
+
+/** Undefined once the registry has answered. */
+function whileUnchecked(kept: Vetted, { awaitedSince, deferral, nextAt }: Tried): Vetted | undefined {
+  if (deferral) return { ...kept, error: deferral, nextAt: Math.min(kept.nextAt, nextAt) };
+  return awaitedSince === undefined ? undefined : { ...kept, awaitedSince };
 }
 
 /** With no token before this one, nobody knows what the copies hold: the master may be lost, or they may be adopted. */
@@ -57,9 +64,19 @@ function tryOut({ login: { verification }, scope }: TokenSlot, token: Token, fac
   if (isExpired(token, facts.now)) return { token, nextAt: Infinity };
 
   const stored = token.check?.image === image ? token.check : undefined;
-  const { last, startedAt, nextAt } = facts.check({ verification, login, stored, notBefore: facts.notBefore });
+  const { last, startedAt, nextAt, deferral } = facts.check({
+    verification,
+    login,
+    stored,
+    notBefore: facts.notBefore,
+  });
   const isAwaited = nextAt === Infinity && (!last || facts.notBefore > 0);
-  return { token: withResult(last), nextAt, awaitedSince: isAwaited ? startedAt : undefined };
+  return {
+    token: withResult(last),
+    nextAt,
+    awaitedSince: isAwaited ? startedAt : undefined,
+    deferral: last ? undefined : deferral,
+  };
 }
 
 function refusalOf(token: Token | undefined): OperatorError | undefined {

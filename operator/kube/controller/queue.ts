@@ -163,7 +163,9 @@ export class Queue {
   }
 
   #take(priority: Priority, hasQuota: (namespace: string) => boolean): ReturnType<FairQueue<string>['take']> {
-    return this.#waiting[priority].take(hasQuota) ?? (priority === 'bulk' ? this.#waiting.low.take(hasQuota) : undefined);
+    return (
+      this.#waiting[priority].take(hasQuota) ?? (priority === 'bulk' ? this.#waiting.low.take(hasQuota) : undefined)
+    );
   }
 
   #start(key: string, namespace: Tenant, priority: Priority): void {

@@ -177,6 +177,7 @@ const MISTAKES = {
     ['logins', [{ registries: ['ghcr.io'], aws: { secretRef: { name: 'keys' } } }], 'registries'],
     ['logins', [{ registries: [ecrHost()], aws: { roleArn: ROLE } }], 'serviceAccountName'],
     ['serviceAccountName', 'other/puller'],
+    ['serviceAccounts', Array(9).fill('web-*'), 'at most 8 globs'],
     ['secretName', 'Pull'],
     ['serviceAccounts', null],
     ['namespaces', ['other']],
