@@ -46,7 +46,13 @@ async function showStatus(cluster: Cluster, options: StatusOptions): Promise<voi
     install.map(({ name, ok, message }) => [`${colored(toneOf(ok))} ${name}`, plain(message)]),
   );
   print(options, { install, resources }, () => `${health}\n\n${formatRows(resources, now)}`);
-  if (refusals.length > 0) console.error(`You may not list ${refusals.map(({ kind }) => kind).join(', ')}.`);
+  if (refusals.length > 0)
+    console.error(
+      `You may not list ${refusals
+        .map(({ kind }) => kind)
+        .toSorted()
+        .join(', ')}.`,
+    );
   if (install.some(({ ok }) => ok === false) || !resources.every(isHealthy)) process.exitCode = EXIT.failed;
   else if (operator.isRunning === undefined) {
     console.error('You may not see whether the operator runs, so this may be out of date.');

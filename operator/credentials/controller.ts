@@ -128,7 +128,10 @@ export class CredentialController<Spec> {
       request: renewalRequestOf(resource),
       load: () => (isDeepStrictEqual(source.holderOf(key), holder) ? source.tokensOf(key) : []),
       save: (tokens) => source.masters.write(key, owner, { version: 1, tokens, holder }),
-      onRenewed: (tokens) => this.#announce(resource, tokens),
+      onRenewed: (tokens) => {
+        // A tenant gets one Event and one log line, however many logins it has.
+        for (const some of holder ? [tokens] : tokens.map((token) => [token])) this.#announce(resource, some);
+      },
     });
     return { againAfterMs };
   }
@@ -203,7 +206,6 @@ export class CredentialController<Spec> {
     return [...unmatched, ...skipped];
   }
 
-  /** One Event and one line, however many logins a resource has. */
   #announce({ metadata }: KubeObject, tokens: readonly Token[]): void {
     const { log, events, metrics } = this.#deps.runtime;
     for (const _ of tokens) metrics.count('renewals', this.#metricLabels(metadata));

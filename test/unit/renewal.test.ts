@@ -350,3 +350,19 @@ test('a late login is overdue by its own life, whatever else is in the Secret', 
     undefined,
   ]);
 });
+
+test('a forced renewal ends the back-off of a login that never had a token, once', async () => {
+  const sim = simulate();
+  sim.issuers.a = 'refuses';
+  await sim.run(10 * MINUTE);
+  const before = sim.calls.length;
+  sim.request = 'first';
+  await sim.run();
+  expect(sim.calls.slice(before).filter(({ scope }) => scope === 'a')).toHaveLength(1);
+
+  sim.issuers.a = HOUR;
+  sim.now += 1;
+  sim.request = 'second';
+  await sim.run();
+  expect([sim.error, sim.validRegions()]).toEqual([undefined, ['a', 'b']]);
+});

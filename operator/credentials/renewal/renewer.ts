@@ -124,7 +124,9 @@ export class Renewer {
         return { ...slot, identity: undefined, token: slot.held, isNew: false, error: principal, nextAt: Infinity };
       const notBefore = isForced(slot.held, request) ? requestedAt : 0;
       const isDue = needsNewToken(slot.held, { ...facts, identity: principal.id });
-      const answer = isDue ? this.#order(principal, { scope: slot.scope.name, asker: name, notBefore }) : undefined;
+      const answer = isDue
+        ? this.#order(principal, { scope: slot.scope.name, asker: name, notBefore, requestedAt })
+        : undefined;
       const vetted = vet(slot, answer?.is === 'ready' ? answer.token : undefined, { check, notBefore, now });
       return { ...slot, ...withAnswer(vetted, answer, now), identity: principal.id };
     });

@@ -28,6 +28,8 @@ export interface TokenOrder {
   readonly asker: string;
   /** For a forced renewal: only a call from this time on counts. */
   readonly notBefore: number;
+  /** When a renewal was last asked for. An earlier failure's back-off ends, also for a login that has no token yet. */
+  readonly requestedAt?: number;
 }
 
 export type PoolAnswer =
@@ -87,7 +89,7 @@ export class TokenPool {
   }
 
   order(order: TokenOrder): PoolAnswer {
-    const { principal, scope, asker, notBefore } = order;
+    const { principal, scope, asker, notBefore, requestedAt = notBefore } = order;
     const now = this.#options.clock.now();
     const key = poolKey({ identity: principal.id, scope });
     const entry = this.#entryFor(key, now);
@@ -97,7 +99,7 @@ export class TokenPool {
     if (token) return { is: 'ready', token };
 
     const last = entry.failures.get(principal.route);
-    const failure = last && last.since >= notBefore ? last : undefined;
+    const failure = last && last.since >= requestedAt ? last : undefined;
     if (entry.call) return join(entry.call, asker, failure?.error);
     if (failure && failure.backoff.remainingMs > 0)
       return { is: 'failed', retryInMs: failure.backoff.remainingMs, lastError: failure.error };
