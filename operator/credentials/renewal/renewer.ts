@@ -145,10 +145,11 @@ export class Renewer {
     return this.#requests.get(name)?.seenAt ?? 0;
   }
 
-  async #save({ save }: RenewalTask, tokens: Token[], errors: readonly OperatorError[]): Promise<void> {
+  async #save({ save, tenant }: RenewalTask, tokens: Token[], errors: readonly OperatorError[]): Promise<void> {
     try {
       await save(tokens);
-      for (const token of tokens) this.#options.pool.markStored(token);
+      // Tenants' are too many to hold twice. An administrator's stay for a while, to put a lost master back.
+      if (tenant) for (const token of tokens) this.#options.pool.markStored(token);
     } catch (cause) {
       const error = asOperatorError(cause, 'write the master Secret');
       throw error.remedy === 'waiting' ? error : new RenewalError([error, ...errors], error.retryAfterMs);
