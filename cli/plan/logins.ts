@@ -11,7 +11,7 @@ import { type ReviewedLogin, reviewLogins } from '../../operator/model/credentia
 import { withinNamespace } from '../../operator/model/credentials/tenants.ts';
 import { keyOf, type Ref } from '../../operator/model/objects.ts';
 import { loginsIn, type SecretName } from '../../operator/registry/copied-logins.ts';
-import type { KnownResource } from './resources.ts';
+import type { HeldLogin, KnownResource } from './resources.ts';
 import type { LoginSources, SourceRefs } from './sources.ts';
 
 export type AnyCredential = KnownResource<StoredEcrSpec | StoredRegistrySpec | StoredTenantSpec>;
@@ -23,7 +23,7 @@ export interface ForeseenLogin {
   readonly source: SecretName | undefined;
   /** Why it would fail. */
   readonly failure: string | undefined;
-  /** One that fails keeps the token that it has. */
+  /** One that fails, or is suspended, has only the token that it had. */
   readonly hasToken: boolean;
 }
 
@@ -65,7 +65,7 @@ export function foreseeLogins(resource: AnyCredential, sources: LoginSources, ho
           read.registries ?? (reviewed.registries.length > 0 ? reviewed.registries : (before?.registries ?? [])),
         source: refusal ? undefined : sourceOf(reviewed.login),
         failure,
-        hasToken: !failure || (!accountFailure && before?.hasToken === true),
+        hasToken: failure || resource.spec.suspend ? !accountFailure && before?.hasToken === true : true,
       };
     },
   );
@@ -95,15 +95,13 @@ function accountFailureOf(resource: AnyCredential, { accounts }: LoginSources): 
 }
 
 /** The same login in the cluster. Its token serves on, unless both its access and the namespaces change. */
-function previousOf(
-  resource: AnyCredential,
-  login: RegistryLogin | undefined,
-): Pick<ForeseenLogin, 'registries' | 'hasToken'> | undefined {
+function previousOf(resource: AnyCredential, login: RegistryLogin | undefined): HeldLogin | undefined {
   const { live, spec } = resource;
   if (!live || !login) return undefined;
   const logins = loginsOf({ ...resource, spec: live.spec });
   const idOf = (one: RegistryLogin): unknown => [issuerOf(one), one.registries ?? one.secretRef];
-  const index = logins.findIndex((one) => isDeepStrictEqual(idOf(one), idOf(login)));
+  const index =
+    resource.type === AWS_ECR_CREDENTIAL ? 0 : logins.findIndex((one) => isDeepStrictEqual(idOf(one), idOf(login)));
   if (index < 0) return undefined;
   const audienceOf = (one: Partial<DeliveryTargets>): unknown => [
     one.namespaces,
@@ -114,5 +112,6 @@ function previousOf(
   const servesOn =
     isDeepStrictEqual(logins[index], login) ||
     isDeepStrictEqual(audienceOf(live.spec as DeliveryTargets), audienceOf(spec as DeliveryTargets));
-  return { registries: live.registries[index] ?? [], hasToken: live.hasDelivered && servesOn };
+  const held = live.logins[index];
+  return held && { ...held, hasToken: held.hasToken && servesOn };
 }

@@ -18,11 +18,16 @@ interface CommonSpec {
   readonly deletionPolicy?: string;
 }
 
+export interface HeldLogin {
+  readonly registries: readonly string[];
+  readonly hasToken: boolean;
+}
+
 /** One of keyferry's resources, with the defaults that the API server gives it. */
 export interface KnownResource<Spec = CommonSpec> extends CustomResource<Spec, never> {
   readonly type: KindDeclaration;
   /** What the operator has made of the one in the cluster, if there is one. */
-  readonly live?: { readonly spec: Spec; readonly hasDelivered: boolean; readonly registries: readonly string[][] };
+  readonly live?: { readonly spec: Spec; readonly logins: readonly HeldLogin[] };
 }
 
 export interface DeclaredResource extends KnownResource {
@@ -70,10 +75,9 @@ export async function readResources(
       );
     await reader.list<CustomResource<CommonSpec, LoginsStatus>>(type, { consequence }, ({ metadata, spec, status }) => {
       const isGenerated = type === PULL_SECRET_BINDING && stampedOn(metadata) !== undefined;
-      const registries = status?.logins?.map((login) => login.registries) ?? [];
       const resource = {
         ...resourceOf(type, metadata, spec),
-        live: { spec, hasDelivered: Boolean(status?.readyNamespaces), registries },
+        live: { spec, logins: heldLoginsOf(status) },
         isSuspendedByCommand: spec.suspend === true && suspendManagerOf(metadata) === OPERATOR_NAME,
         isPrunable: !isGenerated && (labelSelector === undefined || selected.has(metadata.uid)),
       };
@@ -82,6 +86,15 @@ export async function readResources(
   });
   await Promise.all(lists);
   return resources;
+}
+
+/** The tokens are in master Secrets, which are not read. A copied login has no expiry to show that it is held. */
+function heldLoginsOf({ logins, expiresAt, readyNamespaces = 0 }: LoginsStatus = {}): HeldLogin[] {
+  if (!logins) return [{ registries: [], hasToken: expiresAt !== undefined }];
+  return logins.map(({ registries, issuer, ready, expiresAt: ownExpiry }) => {
+    const isCopied = issuer === 'secretRef' && registries.length > 0 && readyNamespaces > 0;
+    return { registries, hasToken: ready || ownExpiry !== undefined || isCopied };
+  });
 }
 
 function suspendManagerOf({ managedFields = [] }: Metadata): string | undefined {

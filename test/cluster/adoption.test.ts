@@ -9,9 +9,11 @@ import {
   secretPath,
 } from '../support/operator/resources.ts';
 import { startMutator } from '../support/cluster/mutator.ts';
-import { useWorld } from '../support/vitest/world.ts';
+import { useHarborWorld } from '../support/vitest/harbor-world.ts';
+import { planCommandSuite } from './plan-command.suite.ts';
+import { planPropertySuite } from './plan-property.suite.ts';
 
-const world = useWorld();
+const world = useHarborWorld({ install: { features: { harbor: true, tenantCredentials: true } } });
 const THEIRS = { '.dockerconfigjson': '{"auths":{}}' };
 const pullSecretOf = (name, metadata = {}) =>
   secretOf(name, name, THEIRS, { type: 'kubernetes.io/dockerconfigjson', metadata });
@@ -99,4 +101,12 @@ describe.concurrent('promise 5: a writer that keeps undoing the repair', () => {
     expect(writesTo('kube-system', 'serviceaccounts').length).toBeLessThan(3 * 8);
     await world.untilReady('entry');
   });
+});
+
+describe('the plan command', () => {
+  planCommandSuite(world);
+});
+
+describe('a plan, beside the operator', () => {
+  planPropertySuite(world);
 });
