@@ -2,7 +2,7 @@
 import { afterAll, expect, test } from 'vitest';
 import { decodeJwt } from 'jose';
 import { pathOf } from '../support/cluster/api.ts';
-import { namespaceOf, secretOf } from '../support/operator/resources.ts';
+import { accountOf, namespaceOf, secretOf } from '../support/operator/resources.ts';
 
 const NAMESPACE = 'shop-mixed';
 const HUB_KEY = 'https://index.docker.io/v1/';
@@ -16,8 +16,9 @@ export function registriesSuite(world, tokenLife) {
     await node.kubectl('delete', 'registrycredential', 'mixed', '--ignore-not-found', '--timeout=60s');
   });
 
-  /** A container for each image, and no other pull Secret than this. */
+  /** A container for each image, and no other pull Secret than this: the account opts out of podSecrets. */
   const specOf = (secret, images) => ({
+    serviceAccountName: 'out',
     imagePullSecrets: [{ name: secret }],
     containers: images.map((image, index) => ({ name: `app-${index}`, image, imagePullPolicy: 'Always' })),
   });
@@ -38,6 +39,7 @@ export function registriesSuite(world, tokenLife) {
 
     for (const standIn of minting) standIn.setTokenLife(tokenLife);
     await api.create(namespaceOf(NAMESPACE));
+    await api.create(accountOf(NAMESPACE, 'out', { metadata: { labels: { 'keyferry.io/attach': 'disabled' } } }));
     await api.create(hub.secret(hub.user, source));
     await api.create({ ...RESOURCE, spec: { logins, secretName: 'mixed', namespaces: [NAMESPACE] } });
     await expect.poll(async () => Object.keys((await world.auths(NAMESPACE, 'mixed')) ?? {})).toHaveLength(8);
