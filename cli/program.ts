@@ -1,7 +1,7 @@
 import { addPlan } from './plan/command.ts';
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
-import { addCheck } from './check.ts';
+import { addCheck } from './check/command.ts';
 import { addCleanup } from './cleanup/command.ts';
 import { addIdentity } from './identity/command.ts';
 import { addOperator } from './operator.ts';

@@ -35,7 +35,8 @@ export function startFeatures(settings: OperatorEnvironment, runtime: Runtime, s
   const rewriter =
     namespaces && isOn('imageRewrite') ? startRewrite({ ...parts, delivery, namespaces, harborRoutes }) : undefined;
   startPodFeatures({ ...parts, delivery, rewriter }, isOn);
-  if (isOn('diagnostics')) startDiagnostics({ ...parts, delivered, namespaces, rewriter });
+  if (isOn('diagnostics'))
+    startDiagnostics({ ...parts, delivered, namespaces, rewriter, hasPodSecrets: isOn('podSecrets') });
   if (isOn('secretSync')) startSecretSync(parts);
   if (isOn('serviceBinding')) startServiceBinding(parts);
 }

@@ -59,7 +59,7 @@ export async function readHealth(client: Client): Promise<{ install: ComponentHe
     ...(diagnostics ? [diagnostics] : []),
   ];
   const isRunning = leader[0]?.ok ?? diagnostics?.ok;
-  return { install, operator: { isRunning, features: current && featuresOf(current) } };
+  return { install, operator: { isRunning, features: current && featuresOf(current), namespace } };
 }
 
 /** Anybody may ask what an API serves, and only a running replica answers for this one. */

@@ -27,6 +27,7 @@ export interface OperatorState {
   /** Whether a replica leads or, for a user who may not see that, whether one answers. */
   readonly isRunning?: boolean | undefined;
   readonly features?: readonly string[] | undefined;
+  readonly namespace?: string | undefined;
 }
 
 /** A running operator has renewed, or turned Ready False, long before this. */

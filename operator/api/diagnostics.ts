@@ -45,14 +45,36 @@ export const pullCheckSpec = z
   .describe('The pod to imagine.');
 export type PullCheckSpec = z.output<typeof pullCheckSpec>;
 
+const STEP_REASONS = [
+  'InvalidImageName',
+  'NeverPull',
+  'RewriteRefused',
+  'RewriteFailed',
+  'AccountMissing',
+  'AccountOptedOut',
+  'AccountNotSelected',
+  'OwnPullSecrets',
+  'PodOlderThanEntry',
+  'SecretMissing',
+  'SecretNotRead',
+  'CredentialNotReady',
+  'NamespaceNotSelected',
+  'NoLogin',
+  'LoginExpired',
+  'LoginRefused',
+  'ImageNotFound',
+  'RegistryNotNamed',
+  'RegistryUnreachable',
+  'PolicyBlocked',
+  'RateLimited',
+] as const;
+export type StepReason = (typeof STEP_REASONS)[number];
+
 const step = z.object({
   name: z.string().describe('One of image, rewrite, serviceAccount, pullSecrets, secrets, match, expiry and registry.'),
   ok: z.boolean().describe('Whether it passed. A pull can work in spite of one that did not, as for a public image.'),
   unknown: z.boolean().optional().describe('True if it did not pass because it could not be judged.'),
-  reason: z
-    .enum(['PolicyBlocked', 'RateLimited'])
-    .optional()
-    .describe('For the step registry: it answered with HTTP 412, or 429.'),
+  reason: z.enum(STEP_REASONS).optional().describe('Why it did not pass, as one word for programs.'),
   message: z.string().describe('What was found and, unless it passed, what to do.'),
 });
 export type Step = z.output<typeof step>;

@@ -1,9 +1,10 @@
 import type { PullCheckSpec, Step } from '../api/diagnostics.ts';
+import { LABELS } from '../api/names.ts';
 import { SECRET, SERVICE_ACCOUNT } from '../api/resource-type.ts';
 import { formatTime } from '../base/text.ts';
 import type { DeliveryState } from '../delivery/state.ts';
 import type { ReadClient } from '../kube/client/client.ts';
-import { type ServiceAccount, viewAccount } from '../model/accounts.ts';
+import { type AccountView, type ServiceAccount, viewAccount } from '../model/accounts.ts';
 import type { DesiredSecret } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import { isSameResource } from '../model/owner.ts';
@@ -27,6 +28,8 @@ export interface ImaginedPod {
   readonly image: Reference;
   /** The Secrets that a rewrite adds. */
   readonly added: readonly string[];
+  /** Whether the webhook of `podSecrets` would see it. */
+  readonly hasPodSecrets: boolean;
   /** The resources that have logins for the image's registry. */
   readonly loginSources: readonly LoginSource[];
 }
@@ -47,9 +50,9 @@ export async function findOffer(
     name: spec.serviceAccount,
   });
   if (!account && !spec.admitted) return undefined;
-  const inherited = account ? viewAccount(account).pullSecrets.flatMap((name) => name || []) : [];
-  const own = spec.imagePullSecrets?.map(({ name }) => name) ?? [];
-  const names = [...new Set([...(own.length > 0 || spec.admitted ? own : inherited), ...added])];
+  const view = account && viewAccount(account);
+  const inherited = view?.pullSecrets.flatMap((name) => name || []) ?? [];
+  const names = [...new Set([...listOf(spec, inherited), ...added, ...appendedTo(state, pod, view)])];
 
   const { all, others, missing, unrenewed } = await sortSecrets(state, reader, namespace, names);
   const former = names.filter((name) => state.formerSecret({ namespace: namespace.name, name }));
@@ -58,12 +61,24 @@ export async function findOffer(
     logins.length > 0 ? undefined : state.secretsFor(image, namespace).find(({ name }) => !names.includes(name))?.name;
   const steps = [
     passed('serviceAccount', `ServiceAccount ${spec.serviceAccount} lists ${inherited.join(', ') || 'no pull Secret'}`),
-    judgeList(spec, names, unlisted, inherited),
+    judgeList(spec, names, unlisted, view),
     ...(names.length > 0 ? [judgeExistence({ missing, unrenewed }, former)] : []),
     judgeMatch(image, logins, { all, others }, describeUnserved(state, pod)),
     ...(logins.length > 0 ? [judgeExpiry(logins)] : []),
   ];
   return { steps, logins, hasOthers: others.length > 0 };
+}
+
+function listOf({ imagePullSecrets = [], admitted }: PullCheckSpec, inherited: readonly string[]): readonly string[] {
+  return imagePullSecrets.length > 0 || admitted ? imagePullSecrets.map(({ name }) => name) : inherited;
+}
+
+/** What `podSecrets` adds to a new pod's list. */
+function appendedTo(state: DeliveryState, pod: ImaginedPod, account: AccountView | undefined): string[] {
+  const { spec, namespace, image, hasPodSecrets } = pod;
+  if (!hasPodSecrets || spec.admitted || !account) return [];
+  const wanted = state.desiredOn(account, namespace).map(({ name }) => name);
+  return state.secretsFor(image, namespace).flatMap(({ name }) => (wanted.includes(name) ? name : []));
 }
 
 /** Into the logins of those that are ours, the names of others, and the names that no Secret has. */
@@ -96,24 +111,37 @@ function judgeList(
   spec: PullCheckSpec,
   names: readonly string[],
   unlisted: string | undefined,
-  inherited: readonly string[],
+  account: AccountView | undefined,
 ): Step {
+  const inherited = account?.pullSecrets ?? [];
   const has = `the pod gets ${names.join(', ') || 'no pull Secret'}`;
   if (unlisted === undefined) return passed('pullSecrets', has);
   const lacks = `${has}, and not ${unlisted}, which logs in to this registry`;
+  if (account?.isOptedOut && !inherited.includes(unlisted))
+    return failed(
+      'pullSecrets',
+      'AccountOptedOut',
+      `${lacks}; remove the label ${LABELS.attach} from ServiceAccount ${spec.serviceAccount}, or list it in the pod`,
+    );
   if (!inherited.includes(unlisted)) {
     return failed(
       'pullSecrets',
+      'AccountNotSelected',
       `${lacks}; have keyferry attach it to ServiceAccount ${spec.serviceAccount}, or list it in the pod`,
     );
   }
   if (!spec.admitted)
-    return failed('pullSecrets', `${lacks}; a pod's own list hides its ServiceAccount's, so add it there`);
+    return failed(
+      'pullSecrets',
+      'OwnPullSecrets',
+      `${lacks}; a pod's own list hides its ServiceAccount's, so add it there, or turn on features.podSecrets`,
+    );
   // A name that the account does not list may be one that it listed then, or the template's own.
-  const remedy = names.every((name) => inherited.includes(name))
+  const isOlder = names.every((name) => inherited.includes(name));
+  const remedy = isOlder
     ? 'the pod was created before that was attached to its ServiceAccount, so recreate it'
     : `a pod's list is fixed, so recreate the pod, with ${unlisted} in its template if that has a list of its own`;
-  return failed('pullSecrets', `${lacks}; ${remedy}`);
+  return failed('pullSecrets', isOlder ? 'PodOlderThanEntry' : 'OwnPullSecrets', `${lacks}; ${remedy}`);
 }
 
 /** Names the resources that have logins for the registry, if none of them serves the namespace. */
@@ -135,10 +163,15 @@ function judgeExistence(
     (name) => `; ${name} is a former name, kept until no pod lists it, so recreate the pod with the new one`,
   );
   if (missing.length === 0 && causes.length > 0)
-    return failed('secrets', `${causes.join(', ')}, so what is there is not renewed; keyferry status says why`);
+    return failed(
+      'secrets',
+      'CredentialNotReady',
+      `${causes.join(', ')}, so what is there is not renewed; keyferry status says why`,
+    );
   if (missing.length === 0) return passed('secrets', `each of them exists${notes.join('')}`);
   return failed(
     'secrets',
+    causes.length > 0 ? 'CredentialNotReady' : 'SecretMissing',
     `this namespace has no ${missing.join(', ')}; ${causes.length > 0 ? `${causes.join(', ')}, so` : 'if keyferry should deliver it,'} see keyferry status`,
   );
 }
@@ -161,10 +194,12 @@ function judgeMatch(
   if (others.length > 0)
     return unjudged(
       'match',
+      'SecretNotRead',
       `${known}, and keyferry does not read ${others.join(', ')}; see whether that has one for ${host}${unserved ? `. Or else: ${unserved}` : ''}`,
     );
   return failed(
     'match',
+    unserved ? 'NamespaceNotSelected' : 'NoLogin',
     `${known}, so it pulls from ${host} anonymously; ${unserved ?? 'for a private image, host, port and path must match a login exactly'}`,
   );
 }
@@ -173,5 +208,9 @@ function judgeExpiry(logins: readonly Login[]): Step {
   const latest = Math.max(...logins.map(({ expiresAt = Infinity }) => expiresAt));
   if (latest === Infinity) return passed('expiry', 'the login has no known expiry');
   if (latest > Date.now()) return passed('expiry', `the login lasts until ${formatTime(latest)}`);
-  return failed('expiry', `the login expired at ${formatTime(latest)}; keyferry status says why it was not renewed`);
+  return failed(
+    'expiry',
+    'LoginExpired',
+    `the login expired at ${formatTime(latest)}; keyferry status says why it was not renewed`,
+  );
 }

@@ -22,20 +22,21 @@ import { CallerRateLimiter } from './rate-limiter.ts';
 import { askRegistry } from './registry-answer.ts';
 import { failed, passed, unjudged } from './steps.ts';
 
-/** Each is undefined unless a feature that has it is on. */
+/** A part is undefined unless a feature that has it is on. */
 export interface CheckParts {
   readonly runtime: Runtime;
   readonly registries: Registries;
   readonly namespaces: Namespaces | undefined;
   readonly delivered: DeliveryState | undefined;
   readonly rewriter: ImageRewriter | undefined;
+  readonly hasPodSecrets: boolean;
 }
 
 const fields = z.object({ spec: pullCheckSpec, status: pullCheckStatus });
 const NEVER =
   'with imagePullPolicy: Never the pod does not pull, and runs only where the node has the image; load it there, or change the policy';
 const BLIND: Offer = {
-  steps: [unjudged('pullSecrets', 'keyferry delivers no pull Secrets here, and may read none')],
+  steps: [unjudged('pullSecrets', 'SecretNotRead', 'keyferry delivers no pull Secrets here, and may read none')],
   logins: [],
   hasOthers: true,
 };
@@ -66,7 +67,7 @@ function invalid({ issues }: z.ZodError): Refusal {
 
 /** Walks the way of a real pod, with the functions that the webhook and the delivery controller use. */
 async function check(
-  { runtime, registries, namespaces, delivered, rewriter }: CheckParts,
+  { runtime, registries, namespaces, delivered, rewriter, hasPodSecrets }: CheckParts,
   name: string,
   spec: PullCheckSpec,
 ): Promise<PullCheckStatus> {
@@ -78,12 +79,13 @@ async function check(
       steps: [
         failed(
           'image',
+          'InvalidImageName',
           'it is not a valid reference; a name is in lower case, and a tag has letters, digits, "_", "." and "-"',
         ),
       ],
     };
   if (spec.imagePullPolicy === 'Never')
-    return { result: 'Unknown', image: spec.image, steps: [unjudged('image', NEVER)] };
+    return { result: 'Unknown', image: spec.image, steps: [unjudged('image', 'NeverPull', NEVER)] };
   const namespace = namespaces && (await findNamespace(namespaces, runtime.reader, name));
   if (namespaces && !namespace)
     throw new Refusal(404, `namespaces ${JSON.stringify(name)} not found`, { kind: 'namespaces', name });
@@ -98,6 +100,7 @@ async function check(
           namespace,
           image: reference,
           added,
+          hasPodSecrets: hasPodSecrets && !['kube-system', runtime.namespace].includes(name),
           loginSources: registries.loginSourcesFor(reference.host),
         })
       : BLIND;
@@ -109,6 +112,7 @@ async function check(
         ...steps,
         failed(
           'serviceAccount',
+          'AccountMissing',
           `there is no ServiceAccount ${spec.serviceAccount}, so the pod would be refused; create it`,
         ),
       ],
@@ -135,10 +139,17 @@ async function foreseeRewrite(
     };
     const rewrite = namespace && (await rewriter?.forPod({ ...pod, namespace })(image));
     if (!rewrite) return { step: passed('rewrite', 'it is not rewritten') };
-    if (rewrite.refusal) return { rewrite, step: failed('rewrite', `the pod would be refused: ${rewrite.refusal}`) };
+    if (rewrite.refusal)
+      return { rewrite, step: failed('rewrite', 'RewriteRefused', `the pod would be refused: ${rewrite.refusal}`) };
     const sources = rewrite.sources.map(({ kind, name }) => `${kind} ${name}`).join(', then ');
     return { rewrite, step: passed('rewrite', `${sources} makes it ${rewrite.image}`) };
   } catch (error) {
-    return { step: failed('rewrite', `the image would stay as it is: ${messageOf(error)}; check that registry`) };
+    return {
+      step: failed(
+        'rewrite',
+        'RewriteFailed',
+        `the image would stay as it is: ${messageOf(error)}; check that registry`,
+      ),
+    };
   }
 }

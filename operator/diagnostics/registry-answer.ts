@@ -1,4 +1,4 @@
-import type { PullCheckStatus, Step } from '../api/diagnostics.ts';
+import type { PullCheckStatus, Step, StepReason } from '../api/diagnostics.ts';
 import { messageOf } from '../base/errors.ts';
 import { type Lookup, lookUpImage } from '../registry/oci-client.ts';
 import type { Reference } from '../registry/reference.ts';
@@ -13,7 +13,9 @@ export interface RegistryVerdict {
   readonly step: Step;
 }
 
-const unknown = (message: string): RegistryVerdict => ({ result: 'Unknown', step: unjudged('registry', message) });
+function unknown(reason: StepReason, message: string): RegistryVerdict {
+  return { result: 'Unknown', step: unjudged('registry', reason, message) };
+}
 
 /** Tries each login in kubelet's order, or none if none matches. */
 export async function askRegistry(
@@ -24,7 +26,8 @@ export async function askRegistry(
 ): Promise<RegistryVerdict> {
   const { host } = image;
   const transport = registries.transportTo(host);
-  if (!transport) return unknown(`no administrator has named ${host} to keyferry, so it is not asked; try a pod`);
+  if (!transport)
+    return unknown('RegistryNotNamed', `no administrator has named ${host} to keyferry, so it is not asked; try a pod`);
 
   const timeoutMs = Math.min(deadlineMs, MAX_TIMEOUT_MS);
   const signal = AbortSignal.timeout(timeoutMs);
@@ -35,7 +38,10 @@ export async function askRegistry(
       lookups.push(await lookUpImage(transport, image, login, { timeoutMs, signal, realmTransport }));
     } catch (error) {
       const cause = signal.aborted ? `no answer within ${timeoutMs / 1000} s` : messageOf(error);
-      return unknown(`${host} could not be asked: ${cause}; check that it is up, and that the operator can reach it`);
+      return unknown(
+        'RegistryUnreachable',
+        `${host} could not be asked: ${cause}; check that it is up, and that the operator can reach it`,
+      );
     }
     if (lookups.at(-1)?.is === 'found')
       return {
@@ -44,18 +50,28 @@ export async function askRegistry(
       };
   }
 
+  return judgeRefusals(host, lookups, { logins, hasOthers });
+}
+
+function judgeRefusals(
+  host: string,
+  lookups: readonly Lookup[],
+  { logins, hasOthers }: Omit<Offer, 'steps'>,
+): RegistryVerdict {
   if (lookups.some(({ is }) => is === 'blocked')) {
     const message = `${host} has the image, and its policy blocks the pull (HTTP 412); see the project's rules on vulnerabilities and signatures`;
-    return { result: 'NotPullable', step: { ...failed('registry', message), reason: 'PolicyBlocked' } };
+    return { result: 'NotPullable', step: failed('registry', 'PolicyBlocked', message) };
   }
   if (lookups.some(({ is }) => is === 'throttled')) {
     const message = `${host} is up, and limits the rate of requests (HTTP 429); pulls may be slowed too, so try again later`;
-    return { result: 'Unknown', step: { ...unjudged('registry', message), reason: 'RateLimited' } };
+    return unknown('RateLimited', message);
   }
-  const refusal = lookups.some(({ is }) => is === 'missing')
+  const isMissing = lookups.some(({ is }) => is === 'missing');
+  const reason = isMissing ? 'ImageNotFound' : logins.length > 0 ? 'LoginRefused' : 'NoLogin';
+  const refusal = isMissing
     ? `${host} has no such image; check its name and tag, or push it`
     : `${host} refuses ${logins.length > 0 ? "keyferry's login" : 'an anonymous pull'}; mend the steps above, or check the name and that this namespace may pull it`;
   return hasOthers
-    ? unknown(`${refusal}. The pod would also offer a Secret that is not keyferry's`)
-    : { result: 'NotPullable', step: failed('registry', refusal) };
+    ? unknown(reason, `${refusal}. The pod would also offer a Secret that is not keyferry's`)
+    : { result: 'NotPullable', step: failed('registry', reason, refusal) };
 }

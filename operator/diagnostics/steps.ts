@@ -1,5 +1,13 @@
-import type { Step } from '../api/diagnostics.ts';
+import type { Step, StepReason } from '../api/diagnostics.ts';
 
-export const passed = (name: string, message: string): Step => ({ name, ok: true, message });
-export const failed = (name: string, message: string): Step => ({ name, ok: false, message });
-export const unjudged = (name: string, message: string): Step => ({ name, ok: false, unknown: true, message });
+export function passed(name: string, message: string): Step {
+  return { name, ok: true, message };
+}
+
+export function failed(name: string, reason: StepReason, message: string): Step {
+  return { name, ok: false, reason, message };
+}
+
+export function unjudged(name: string, reason: StepReason, message: string): Step {
+  return { ...failed(name, reason, message), unknown: true };
+}

@@ -19,7 +19,7 @@ export interface Metadata extends Ref {
   readonly deletionTimestamp?: string;
   readonly labels?: StringMap;
   readonly annotations?: StringMap;
-  readonly ownerReferences?: readonly { readonly kind: string; readonly name: string }[];
+  readonly ownerReferences?: readonly { readonly kind: string; readonly name: string; readonly controller?: boolean }[];
   readonly managedFields?: readonly V1ManagedFieldsEntry[];
 }
 

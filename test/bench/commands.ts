@@ -37,7 +37,15 @@ const COMMANDS = {
       return secrets?.filter(({ action }) => action === 'delete').length === count && images.length === count;
     },
   }),
+  'check -A': (count) => checkOf(Math.ceil(count / STUCK_EVERY)),
+  // Last, as it changes the pods.
+  'check -A, all pods failing': (count) => ({ ...checkOf(count), prepare: failAllPods }),
 };
+
+const checkOf = (failing) => ({
+  args: ['check', '-A'],
+  isRight: (stdout) => stdout.startsWith(`✗ ${failing} of `) && !stdout.includes('Unexplained'),
+});
 
 /** The command, on namespaces that each have a delivered Secret and one pod. No kubelet or controller manager runs. */
 export const benchCommands = ({ cluster, namespaces: count, report }) =>
@@ -56,6 +64,7 @@ export const benchCommands = ({ cluster, namespaces: count, report }) =>
 
     const env = { NODE_OPTIONS: `--require ${keyferry.scratch.write('peak.cjs', PRINT_PEAK)}` };
     for (const [name, commandFor] of Object.entries(COMMANDS)) {
+      await commandFor(count).prepare?.(api);
       const runs = [];
       for (let run = 0; run < RUNS; run += 1) runs.push(await measure(cluster, commandFor(count), env));
       report(`keyferry ${name} (median)`, {
@@ -92,5 +101,35 @@ async function addPod(api, namespace, isStuck) {
       phase: isStuck ? 'Pending' : 'Running',
       containerStatuses: [{ name: 'c0', image, imageID: '', ready: !isStuck, restartCount: 0, state }],
     },
+  });
+}
+
+/** As under a kubelet before 1.32, whose error is only in one of a pod's three Events. That is the most to read. */
+async function failAllPods(api) {
+  await forEachAtOnce(await api.list('/api/v1/pods'), async ({ metadata: { namespace, name, uid }, spec }) => {
+    const { image } = spec.containers[0];
+    const waiting = { reason: 'ImagePullBackOff', message: `Back-off pulling image "${image}"` };
+    const state = { waiting };
+    await api.patch(`/api/v1/namespaces/${namespace}/pods/${name}/status`, {
+      status: {
+        phase: 'Pending',
+        containerStatuses: [{ name: 'c0', image, imageID: '', ready: false, restartCount: 0, state }],
+      },
+    });
+    for (const message of [
+      `Failed to pull image "${image}": 401 Unauthorized`,
+      'Error: ErrImagePull',
+      'Error: ImagePullBackOff',
+    ]) {
+      await api.create({
+        apiVersion: 'v1',
+        kind: 'Event',
+        metadata: { namespace, generateName: `${name}.` },
+        involvedObject: { kind: 'Pod', namespace, name, uid },
+        reason: 'Failed',
+        message,
+        lastTimestamp: new Date().toISOString(),
+      });
+    }
   });
 }

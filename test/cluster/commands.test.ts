@@ -7,6 +7,7 @@ import { podOf } from '../support/operator/pods.ts';
 import { accountOf, secretPath } from '../support/operator/resources.ts';
 import { keyferryCommand } from '../support/package.ts';
 import { useHarborWorld } from '../support/vitest/harbor-world.ts';
+import { checkCommandSuite } from './check-command.suite.ts';
 import { statusCommandSuite } from './status-command.suite.ts';
 
 const world = useHarborWorld();
@@ -99,9 +100,10 @@ describe('pullchecks', () => {
     await expect.poll(() => world.entries('missed')).toBeDefined();
     const { body } = await world.api.request('POST', checksIn('missed'), { spec: { image } });
 
-    expect(body.status.steps.find(({ name }) => name === 'match').message).toMatch(
-      /HarborServerConfiguration main .* does not serve namespace missed/,
-    );
+    expect(body.status.steps.find(({ name }) => name === 'match')).toMatchObject({
+      reason: 'NamespaceNotSelected',
+      message: expect.stringMatching(/HarborServerConfiguration main .* does not serve namespace missed/),
+    });
   });
 
   test('tells a pod that lists a name of the past to be recreated', async () => {
@@ -155,6 +157,10 @@ describe('pullchecks', () => {
     for (let count = 0; count < 121; count += 1) statuses.push((await check({ image: 'Invalid' }, as)).status);
     expect([statuses.at(-2), statuses.at(-1), (await check({ image })).status]).toEqual([201, 429, 201]);
   });
+});
+
+describe('check, for pods and workloads', () => {
+  checkCommandSuite(world);
 });
 
 describe('the command', () => {
@@ -264,5 +270,10 @@ describe('the command', () => {
         .poll(() => keyferry(...args))
         .toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(/^keyferry: .*not installed.*\n$/) });
     }
+    expect(await keyferry('check', 'cj/nightly', '-n', 'stuck')).toMatchObject({
+      code: 3,
+      stdout: expect.stringContaining('could not be asked: it is not installed'),
+    });
+    expect(await keyferry('check', '-n', 'stuck')).toMatchObject({ code: 1, stdout: expect.stringContaining('Cure:') });
   });
 });

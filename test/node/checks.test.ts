@@ -13,6 +13,7 @@ import {
 import { accountOf, secretOf } from '../support/operator/resources.ts';
 import { keyferryCommand } from '../support/package.ts';
 import { waitFor } from '../support/wait.ts';
+import { curesSuite } from './cures.suite.ts';
 
 const world = useNodeWorld('check', { install: { features: { harbor: true }, clusterId: 'test', replicas: 1 } });
 const { node, api } = world;
@@ -137,6 +138,7 @@ test.concurrent.each(
 
   const steps = body.status.steps.filter(({ ok }) => !ok).map(({ name, unknown }) => (unknown ? `${name}?` : name));
   expect({ result: body.status.result, outcome: real.outcome, steps }).toEqual({ result, outcome, steps: notOk });
+  expect(body.status.steps.filter(({ ok, reason }) => ok === (reason !== undefined))).toEqual([]);
   expect(body.status.image).toBe(real.pod.spec.containers[0].image);
 });
 
@@ -151,11 +153,16 @@ test('keyferry check pod/NAME sees a pod that is older than its entry, and says 
 
   const { code, stdout } = await keyferryCommand(node, 'check', `pod/${pod.metadata.name}`, '-n', 'check-a');
 
-  expect([code, stdout]).toEqual([1, expect.stringMatching(/✗ pullSecrets .*recreate it\n.*NotPullable/s)]);
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringMatching(/✗ pullSecrets .*recreate it\n.*NotPullable.*PodOlderThanEntry/s),
+  ]);
   expect(await keyferryCommand(node, 'status')).toMatchObject({
     stdout: expect.stringMatching(/✓ operator +1 of 1.*lapsing +Unknown +Suspended +\S+ +expired/s),
   });
 });
+
+curesSuite(world, () => `${at['check-expired']}:1`);
 
 test("pods keep pulling while keyferry adopts another tool's Secret, and after that tool has gone", async () => {
   const namespace = 'moving-in';
