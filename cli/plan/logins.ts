@@ -16,6 +16,8 @@ import type { LoginSources, SourceRefs } from './sources.ts';
 
 export type AnyCredential = KnownResource<StoredEcrSpec | StoredRegistrySpec | StoredTenantSpec>;
 
+const NOT_HELD: HeldLogin = { registries: [], hasToken: false };
+
 /** What a login would come to, as far as the cluster tells. */
 export interface ForeseenLogin {
   /** Empty if they are not known. */
@@ -51,24 +53,23 @@ export function sourceRefsOf(resource: AnyCredential): SourceRefs {
 }
 
 export function foreseeLogins(resource: AnyCredential, sources: LoginSources, hosts: AllowedHosts): ForeseenLogin[] {
-  const isTenants = resource.type === IMAGE_PULL_SECRET;
   const written = loginsOf(resource);
+  const isTenants = resource.type === IMAGE_PULL_SECRET;
   const accountFailure = accountFailureOf(resource, sources);
-  return reviewLogins(isTenants ? written.map((login) => hosts.withAudience(login)) : written).map(
-    (reviewed, index) => {
-      const refusal = reviewed.mistake ?? (isTenants ? hosts.refusalOf(reviewed.login, 'log in')?.message : undefined);
-      const read = refusal ? { failure: refusal } : readLogin(reviewed, sources);
-      const before = previousOf(resource, written[index]);
-      const failure = accountFailure ?? read.failure;
-      return {
-        registries:
-          read.registries ?? (reviewed.registries.length > 0 ? reviewed.registries : (before?.registries ?? [])),
-        source: refusal ? undefined : sourceOf(reviewed.login),
-        failure,
-        hasToken: failure || resource.spec.suspend ? !accountFailure && before?.hasToken === true : true,
-      };
-    },
-  );
+  const reviews = reviewLogins(isTenants ? written.map((login) => hosts.withAudience(login)) : written);
+  return reviews.map((reviewed, index) => {
+    const { login, mistake } = reviewed;
+    const refusal = mistake ?? (isTenants ? hosts.refusalOf(login, 'log in')?.message : undefined);
+    const { registries = reviewed.registries, failure } = refusal ? { failure: refusal } : readLogin(reviewed, sources);
+    const held = heldLoginOf(resource, written[index]);
+    const isRenewed = !failure && !resource.spec.suspend;
+    return {
+      registries: registries.length > 0 ? registries : held.registries,
+      source: refusal ? undefined : sourceOf(login),
+      failure: accountFailure ?? failure,
+      hasToken: !accountFailure && (isRenewed || held.hasToken),
+    };
+  });
 }
 
 function readLogin({ login, registries }: ReviewedLogin, sources: LoginSources): Partial<ForeseenLogin> {
@@ -95,14 +96,13 @@ function accountFailureOf(resource: AnyCredential, { accounts }: LoginSources): 
 }
 
 /** The same login in the cluster. Its token serves on, unless both its access and the namespaces change. */
-function previousOf(resource: AnyCredential, login: RegistryLogin | undefined): HeldLogin | undefined {
+function heldLoginOf(resource: AnyCredential, login: RegistryLogin | undefined): HeldLogin {
   const { live, spec } = resource;
-  if (!live || !login) return undefined;
+  if (!live || !login) return NOT_HELD;
   const logins = loginsOf({ ...resource, spec: live.spec });
   const idOf = (one: RegistryLogin): unknown => [issuerOf(one), one.registries ?? one.secretRef];
   const index =
     resource.type === AWS_ECR_CREDENTIAL ? 0 : logins.findIndex((one) => isDeepStrictEqual(idOf(one), idOf(login)));
-  if (index < 0) return undefined;
   const audienceOf = (one: Partial<DeliveryTargets>): unknown => [
     one.namespaces,
     one.namespaceSelector,
@@ -112,6 +112,6 @@ function previousOf(resource: AnyCredential, login: RegistryLogin | undefined): 
   const servesOn =
     isDeepStrictEqual(logins[index], login) ||
     isDeepStrictEqual(audienceOf(live.spec as DeliveryTargets), audienceOf(spec as DeliveryTargets));
-  const held = live.logins[index];
-  return held && { ...held, hasToken: held.hasToken && servesOn };
+  const held = live.logins[index] ?? NOT_HELD;
+  return { ...held, hasToken: held.hasToken && servesOn };
 }

@@ -1,5 +1,6 @@
+import * as z from 'zod';
 import { fieldOf } from '../../constructs/config.ts';
-import { settingsVariables } from '../../constructs/environment.ts';
+import { operatorVariables } from '../../constructs/environment.ts';
 import type { InstallSettings } from '../../constructs/install-settings.ts';
 import { parseOrExplain } from '../../constructs/mistakes.ts';
 import { FEATURE_NAMES, KINDS } from '../../operator/api/features.ts';
@@ -11,6 +12,8 @@ import { FORBIDDEN, type PlanReader } from './reader.ts';
 import type { PlanReport } from './report.ts';
 import { changedFields } from './resources.ts';
 
+/** The operator's own role decides what its ECR tokens can pull. */
+const comparedVariables = operatorEnvironment.and(z.object({ AWS_ROLE_ARN: z.string().optional() }));
 const DEFAULTS = operatorEnvironment.parse({});
 /** Where neither the files nor the cluster tell, each kind is taken to be served. */
 const ASSUMED = { ...DEFAULTS, KEYFERRY_FEATURES: FEATURE_NAMES };
@@ -24,7 +27,7 @@ export interface SettingsChange {
 }
 
 export function settingsOfConfig(settings: InstallSettings): OperatorEnvironment {
-  return parseOrExplain(operatorEnvironment, { ...settingsVariables(settings), ...settings.env }, 'install.env');
+  return parseOrExplain(comparedVariables, operatorVariables(settings), 'install.env');
 }
 
 /** A patch of it, as in a Kustomize overlay, has no features. */
@@ -46,7 +49,7 @@ export function settingsOfDeployment(deployment: Deployment): OperatorEnvironmen
     // A newer operator may have features that this command does not know.
     KEYFERRY_FEATURES: FEATURE_NAMES.filter((name) => featuresOf(deployment)?.includes(name)).join(),
   };
-  return parseOrExplain(operatorEnvironment, variables, `the environment of Deployment ${OPERATOR_NAME}`);
+  return parseOrExplain(comparedVariables, variables, `the environment of Deployment ${OPERATOR_NAME}`);
 }
 
 export function serves(

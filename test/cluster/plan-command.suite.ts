@@ -167,9 +167,12 @@ Secrets:
       clusterId: 'test',
       features: { harbor: true, tenantCredentials: true, registryCredentials: false },
     };
-    const config = world.keyferry.scratch.write('plan-config.yaml', stringify({ install }));
+    const config = world.keyferry.scratch.write(
+      'plan-config.yaml',
+      stringify({ install: { ...install, aws: { roleArn: 'arn:aws:iam::111122223333:role/pull' } } }),
+    );
     const { stdout } = await runPlan(world.cluster.kubeconfig, '--config', config, '--no-prune');
-    expect(stdout).toContain('~ keyferry itself: features');
+    expect(stdout).toContain('~ keyferry itself: features, awsRoleArn');
     expect(stdout).toMatch(/! team in 3 namespaces.*\n.*is not renewed: its feature is off/);
   });
 
