@@ -1,7 +1,9 @@
 // Each test starts where the last one ended.
 import { expect, onTestFinished, test } from 'vitest';
+import { registryCredentialOf } from '../support/operator/registry-resources.ts';
 import { accountOf, credentialOf, keysOf, secretOf } from '../support/operator/resources.ts';
 import { CLI, keyferryCommand } from '../support/package.ts';
+import { dockerConfigFor, manifestsOf, PULL_TYPE, runPlan } from '../support/plan.ts';
 import { startProgram } from '../support/process/program.ts';
 import { attempt } from '../support/process/run.ts';
 import { useWorld } from '../support/vitest/world.ts';
@@ -101,4 +103,29 @@ test('with no cluster or no rights, it says so in one line', async () => {
       stderr: expect.stringMatching(new RegExp(`^keyferry: .*${cause}.*\n$`)),
     });
   }
+});
+
+test('with no keyferry, plan shows what moving in would adopt', async () => {
+  await world.cluster.kubectl(
+    'delete',
+    '--ignore-not-found',
+    'deployment/keyferry',
+    'crd/registrycredentials.keyferry.io',
+  );
+  await world.addNamespaces('move', 'move-new');
+  for (const namespace of ['default', 'move'])
+    await world.api.create(secretOf(namespace, 'move', dockerConfigFor('ghcr.io'), PULL_TYPE));
+  const resource = registryCredentialOf('move', [{ secretRef: { namespace: 'default', name: 'move' } }], {
+    adopt: true,
+  });
+  const file = world.keyferry.scratch.write('move.yaml', manifestsOf(resource));
+
+  const { stdout } = await runPlan(world.cluster.kubeconfig, '-f', file, '--no-prune', '-o', 'json');
+
+  const { secrets, ...rest } = JSON.parse(stdout);
+  expect(rest).toMatchObject({ result: 'changed', warnings: [expect.stringContaining('keyferry is not installed')] });
+  expect(secrets.filter(({ name }) => name === 'move')).toMatchObject([
+    { action: 'adopt', namespace: 'move' },
+    { action: 'create', namespace: 'move-new' },
+  ]);
 });
