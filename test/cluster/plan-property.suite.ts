@@ -11,7 +11,7 @@ import { accountOf, credentialOf, keysOf, secretOf } from '../support/operator/r
 import { dockerConfigFor, manifestsOf, PULL_TYPE, runPlan } from '../support/plan.ts';
 import { waitFor } from '../support/wait.ts';
 
-const SEED = Number(process.env.FUZZ_SEED ?? 1);
+const SEED = Number(process.env.FUZZ_SEED ?? 2);
 const ROUNDS = Number(process.env.FUZZ_RUNS ?? 30);
 const LABELS = { test: 'random' };
 const NAMESPACES = ['p-0', 'p-1', 'p-2', 'p-3', 'p-4'];
