@@ -13,7 +13,7 @@ const ROLLING_KINDS = ['Deployment', 'DaemonSet'];
 const TEMPLATE_KINDS = [...ROLLING_KINDS, 'StatefulSet', 'ReplicaSet', 'ReplicationController'];
 const LOGIN = '--docker-username="${REGISTRY_USER:?}" --docker-password="${REGISTRY_PASSWORD:?}"';
 
-export function shellWord(text: string): string {
+function shellWord(text: string): string {
   return /^[-\w=:,./@]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
@@ -50,7 +50,7 @@ export class CureCommands {
   setImage(): string[] {
     const { workload, pod, field, name } = this.#facts.pull;
     if (field === 'volumes') return [`# Correct the image of the volume ${name}, and create pod ${pod} again.`];
-    const set = (target: string): string => `${this.#here('set', 'image', target)} ${name}="\${IMAGE:?}"`;
+    const set = (target: string): string => `${this.#here('set', 'image', target)} ${shellWord(name)}="\${IMAGE:?}"`;
     if (workload && TEMPLATE_KINDS.includes(workload.kind)) return this.#inTemplate(set);
     return [set(`pod/${pod}`), ...(workload ? [`# Do the same in the manifest of ${this.#owner}.`] : [])];
   }
@@ -164,7 +164,8 @@ export class CureCommands {
   /** A controller makes the next pod. A bare one is copied, with these changes. */
   #replacePod(spec: object): string[] {
     const { workload, pod } = this.#facts.pull;
-    if (workload) return [this.#here('delete', `pod/${pod}`)];
+    const warning = workload?.kind === 'Job' ? ["# This counts against the Job's backoffLimit."] : [];
+    if (workload) return [...warning, this.#here('delete', `pod/${pod}`)];
     const copy =
       Object.keys(spec).length > 0
         ? this.#here('patch', `pod/${pod}`, '-p', JSON.stringify({ spec }), '--dry-run=client', '-o', 'json')

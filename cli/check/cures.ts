@@ -27,6 +27,7 @@ type Explainers = {
   readonly [Reason in Diagnosis['reason']]: (context: CureContext & Diagnosis & { reason: Reason }) => Explanation;
 };
 
+const STATIC_POD = "# A static pod changes with its file on the node, and pulls only with the node's own login.";
 const NO_IMAGE: Reference = { host: '', path: '', tag: undefined, digest: undefined, hasHost: false };
 
 const EXPLAINERS: Explainers = {
@@ -177,7 +178,9 @@ const EXPLAINERS: Explainers = {
 export function explain(diagnosis: Diagnosis, facts: PullFacts, flags: readonly string[] = []): Explanation {
   const image = parseReference(facts.pull.image) ?? NO_IMAGE;
   const explainer = EXPLAINERS[diagnosis.reason] as (context: CureContext & Diagnosis) => Explanation;
-  return explainer({ ...diagnosis, facts, image, host: image.host, run: new CureCommands(facts, flags) });
+  const explanation = explainer({ ...diagnosis, facts, image, host: image.host, run: new CureCommands(facts, flags) });
+  // The API server only mirrors such a pod.
+  return facts.pull.workload?.kind === 'Node' ? { ...explanation, commands: [STATIC_POD] } : explanation;
 }
 
 function addLogin({ facts: { pull, secrets }, host, run }: CureContext): string[] {

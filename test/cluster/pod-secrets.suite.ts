@@ -74,6 +74,13 @@ export function describePodSecrets(world) {
       await world.api.create(imagePullSecretOf(namespace, logins, { serviceAccountName: undefined }));
       await expect.poll(() => listFor(image, spec)).toEqual(['own', 'pull']);
       expect(await listFor(image)).toEqual(['own']);
+
+      // A pull check foresees it.
+      const checks = `/apis/diagnostics.keyferry.io/v1alpha1/namespaces/${namespace}/pullchecks`;
+      const imagined = { image, serviceAccount: 'web', imagePullSecrets: [{ name: 'own' }] };
+      await expect
+        .poll(async () => (await world.api.request('POST', checks, { spec: imagined })).body.status?.steps)
+        .toContainEqual({ name: 'pullSecrets', ok: true, message: 'the pod gets own, pull' });
     });
 
     test("promise 6: a stranger's Secret of our name is put on no pod", async () => {

@@ -222,6 +222,10 @@ describe('the cure', () => {
     expect(explained({ list: ['old'], secrets: [shared] }).commands[0]).toBe('kubectl edit secret/old -n shop');
   });
 
+  test('for a static pod is on its node', () => {
+    expect(explained({ metadata: controlledBy('Node') }).commands).toEqual([expect.stringMatching(/^# A static pod/)]);
+  });
+
   test('is to wait, for a Secret that has changed since kubelet tried', () => {
     const situation = { list: ['old'], secrets: [theirs({ changedAt: NOW - 5000 })] };
     expect(explained({ ...situation, failedAt: NOW - 9000 }).cure).toContain('has changed since');
