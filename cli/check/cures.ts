@@ -2,7 +2,7 @@ import { objectName } from '../../operator/api/fields.ts';
 import { LABELS } from '../../operator/api/names.ts';
 import { parseReference, type Reference } from '../../operator/registry/reference.ts';
 import { CureCommands } from './commands.ts';
-import { attaches, type Diagnosis, isOutdated, loginIndexOf, type PullFacts, troubleOf } from './diagnosis.ts';
+import { attaches, type PullCause, isOutdated, loginIndexOf, type PullFacts, troubleOf } from './diagnosis.ts';
 import { faultOf } from './kubelet-errors.ts';
 import { type Provider, PROVIDER_KINDS } from './providers.ts';
 import type { SecretSummary } from './secrets.ts';
@@ -24,7 +24,7 @@ interface CureContext {
 }
 
 type Explainers = {
-  readonly [Reason in Diagnosis['reason']]: (context: CureContext & Diagnosis & { reason: Reason }) => Explanation;
+  readonly [Reason in PullCause['reason']]: (context: CureContext & PullCause & { reason: Reason }) => Explanation;
 };
 
 const STATIC_POD = "# A static pod changes with its file on the node, and pulls only with the node's own login.";
@@ -175,9 +175,9 @@ const EXPLAINERS: Explainers = {
 };
 
 /** `flags` go into every command. */
-export function explain(diagnosis: Diagnosis, facts: PullFacts, flags: readonly string[] = []): Explanation {
+export function explain(diagnosis: PullCause, facts: PullFacts, flags: readonly string[] = []): Explanation {
   const image = parseReference(facts.pull.image) ?? NO_IMAGE;
-  const explainer = EXPLAINERS[diagnosis.reason] as (context: CureContext & Diagnosis) => Explanation;
+  const explainer = EXPLAINERS[diagnosis.reason] as (context: CureContext & PullCause) => Explanation;
   const explanation = explainer({ ...diagnosis, facts, image, host: image.host, run: new CureCommands(facts, flags) });
   // The API server only mirrors such a pod.
   return facts.pull.workload?.kind === 'Node' ? { ...explanation, commands: [STATIC_POD] } : explanation;

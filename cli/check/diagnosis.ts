@@ -28,7 +28,7 @@ export interface PullFacts {
   readonly now: number;
 }
 
-export type Diagnosis =
+export type PullCause =
   | { readonly reason: Exclude<KubeletFault, 'Refused' | 'SecretMalformed'> | 'NoLogin' | 'Unexplained' }
   | { readonly reason: SecretReason; readonly secret: SecretSummary; readonly provider?: Provider | undefined }
   | { readonly reason: 'NamespaceNotSelected' | 'CredentialNotReady'; readonly provider: Provider };
@@ -41,7 +41,7 @@ type SecretReason =
   | 'PodOlderThanEntry';
 
 /** kubelet's error says what happened. Only for a refusal does the cluster have to say why. */
-export function diagnose(facts: PullFacts): Diagnosis {
+export function diagnose(facts: PullFacts): PullCause {
   const { pull } = facts;
   const [fault, image] = [faultOf(pull.error), parseReference(pull.image)];
   if (!image) return { reason: 'InvalidImageName' };
@@ -60,7 +60,7 @@ function listedBy({ pull, secrets }: PullFacts): SecretSummary[] {
   return pull.pullSecrets.flatMap((name) => secrets.get(name) ?? []);
 }
 
-function explainRefusal(facts: PullFacts, image: Reference): Diagnosis {
+function explainRefusal(facts: PullFacts, image: Reference): PullCause {
   const { pull, secrets, account } = facts;
   const fitting = [...secrets.values()].filter((secret) => secret.is === 'usable' && coversImage(secret, image));
   const offered = fitting.filter(({ name }) => pull.pullSecrets.includes(name));
@@ -77,7 +77,7 @@ function explainRefusal(facts: PullFacts, image: Reference): Diagnosis {
   return explainNoLogin(facts, image, unlisted[0]);
 }
 
-function judgeLogin(facts: PullFacts, secret: SecretSummary, image: Reference): Diagnosis {
+function judgeLogin(facts: PullFacts, secret: SecretSummary, image: Reference): PullCause {
   const provider = providerOf(facts, secret);
   const login = provider?.row.logins?.[loginIndexOf(provider, image)];
   // The Secret's expiry is that of its first login, which may be another registry's.
@@ -88,7 +88,7 @@ function judgeLogin(facts: PullFacts, secret: SecretSummary, image: Reference): 
 }
 
 /** The namespace has a Secret for this image, and the pod does not list it. */
-function explainUnlisted(facts: PullFacts, secret: SecretSummary): Diagnosis {
+function explainUnlisted(facts: PullFacts, secret: SecretSummary): PullCause {
   const { account, namespace, unseen } = facts;
   const provider = providerOf(facts, secret);
   if (hasOwnList(facts)) return { reason: 'OwnPullSecrets', secret };
@@ -99,7 +99,7 @@ function explainUnlisted(facts: PullFacts, secret: SecretSummary): Diagnosis {
   return { reason: 'AccountNotSelected', secret, provider };
 }
 
-function explainNoLogin(facts: PullFacts, image: Reference, spare: SecretSummary | undefined): Diagnosis {
+function explainNoLogin(facts: PullFacts, image: Reference, spare: SecretSummary | undefined): PullCause {
   const { pull, namespace, secrets } = facts;
   const listed = listedBy(facts);
   const able = facts.providers.filter((provider) => namespace && coversImage(provider, image));

@@ -2,7 +2,7 @@ import { compareText } from '../../operator/base/text.ts';
 import { colored, plain } from '../output.ts';
 import { formatTable } from '../table.ts';
 import { explain, type Explanation } from './cures.ts';
-import { diagnose, type Diagnosis, type PullFacts } from './diagnosis.ts';
+import { diagnose, type PullCause, type PullFacts } from './diagnosis.ts';
 import { type KubeletError, withoutCredentials } from './kubelet-errors.ts';
 
 const MAX_CAUSES = 30;
@@ -23,7 +23,7 @@ interface AffectedPod {
 }
 
 export interface CauseGroup extends Pick<Explanation, 'message' | 'cure'> {
-  readonly reason: Diagnosis['reason'];
+  readonly reason: PullCause['reason'];
   feature: Explanation['feature'];
   readonly pods: AffectedPod[];
 }
