@@ -1,12 +1,20 @@
+import { OPERATOR_NAME } from '../api/names.ts';
 import { type CallOptions, DeadlineError, withDeadline } from '../base/async.ts';
 import { messageOf, OperatorError, redact } from '../base/errors.ts';
 import type { AwsKeys } from './identity.ts';
 import { requestHandlerFor } from './request-handler.ts';
 
-interface ClientConfig {
+/** Whatever is left unset, each client looks for in the environment and in files, at the cost of two errors a setting. */
+const FIXED_CONFIG = {
+  maxAttempts: 1,
+  retryMode: 'standard',
+  defaultsMode: 'legacy',
+  userAgentAppId: OPERATOR_NAME,
+} as const;
+
+interface ClientConfig extends Readonly<typeof FIXED_CONFIG> {
   readonly region: string;
   readonly credentials: AwsKeys | undefined;
-  readonly maxAttempts: number;
   readonly requestHandler: Record<string, unknown>;
 }
 
@@ -32,7 +40,7 @@ export async function callAws<Client extends { destroy(): void }, Output>(
   const { action, region, keys, secrets = [], timeoutMs } = call;
   const requestHandler = requestHandlerFor(timeoutMs);
   // A copy, since the SDK writes to the credentials that it is given.
-  const client = new call.client({ region, credentials: keys && { ...keys }, maxAttempts: 1, requestHandler });
+  const client = new call.client({ ...FIXED_CONFIG, region, credentials: keys && { ...keys }, requestHandler });
   try {
     return await withDeadline(call, (abortSignal) => call.send(client, { abortSignal }));
   } catch (error) {

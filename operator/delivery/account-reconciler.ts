@@ -123,7 +123,11 @@ export class AccountReconciler {
       const successor = this.#state.awaitedSuccessor({ namespace: namespace.name, name });
       return successor && belongsOn(account, successor);
     });
-    return new Set([...this.#state.desiredOn(account, namespace).map(({ name }) => name), ...former]);
+    // A suspended resource takes no entry over from another, and keeps its own anyway.
+    const desired = this.#state
+      .desiredOn(account, namespace)
+      .filter(({ owner }) => !this.#state.isSuspended(owner, namespace.name));
+    return new Set([...desired.map(({ name }) => name), ...former]);
   }
 
   #read(ref: Ref): Promise<ServiceAccount | undefined> {

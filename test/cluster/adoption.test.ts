@@ -40,6 +40,20 @@ test("takes a pull Secret over in place, drops its owners, and keeps other peopl
   ]);
 });
 
+test('an adopted Secret is released although a suspended resource wants its name', async () => {
+  await adopt('wanted', pullSecretOf('wanted'));
+  await world.untilReady('wanted');
+  const spec = { secretName: 'wanted', namespaces: ['wanted'], suspend: true };
+  await world.api.create(credentialOf('wanted-too', keysOf(world.aws.addUser()), spec));
+  onTestFinished(() => world.api.delete(`${CREDENTIALS}/wanted-too`));
+  await expect.poll(() => world.ready('wanted-too')).toMatchObject({ reason: 'Suspended' });
+
+  await world.api.delete(`${CREDENTIALS}/wanted`);
+
+  await expect.poll(async () => (await world.secret('wanted', 'wanted')).metadata.labels).toBeUndefined();
+  expect(await world.entries('wanted')).toEqual(['wanted']);
+});
+
 test('promise 6: leaves a Secret of another type', async () => {
   await adopt('opaque', secretOf('opaque', 'opaque', { a: 'b' }));
   await expect.poll(() => world.ready('opaque')).toMatchObject({ reason: 'ForeignSecret' });

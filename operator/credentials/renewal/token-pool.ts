@@ -50,7 +50,8 @@ interface PoolEntry {
   token?: Token | undefined;
   call?: IssuerCall | undefined;
   /** By route: resources that share a token may ask by different ones, of which only one is broken. */
-  readonly failures: Map<string, { readonly error: OperatorError; readonly since: number; readonly backoff: Backoff }>;
+  failures?:
+    Map<string, { readonly error: OperatorError; readonly since: number; readonly backoff: Backoff }> | undefined;
 }
 
 /** For tenants, whose calls are rationed. */
@@ -98,7 +99,7 @@ export class TokenPool {
     const token = isUsable(entry.token) ? entry.token : Iterator.from(this.#options.stored(key)).find(isUsable);
     if (token) return { is: 'ready', token };
 
-    const last = entry.failures.get(principal.route);
+    const last = entry.failures?.get(principal.route);
     const failure = last && last.since >= requestedAt ? last : undefined;
     if (entry.call) return join(entry.call, asker, failure?.error);
     if (failure && failure.backoff.remainingMs > 0)
@@ -135,7 +136,7 @@ export class TokenPool {
       if (now - orderedAt <= FORGET_AFTER_MS) break;
       this.#entries.delete(oldKey);
     }
-    const entry = this.#entries.get(key) ?? { orderedAt: now, failures: new Map() };
+    const entry = this.#entries.get(key) ?? { orderedAt: now };
     entry.orderedAt = now;
     this.#entries.delete(key);
     this.#entries.set(key, entry);
@@ -148,17 +149,17 @@ export class TokenPool {
       const issue = (): Promise<Token> => this.#issue(order);
       entry.token = await (this.#options.shares?.run(order.asker, issue) ??
         this.#limiter.run(`${route}/${order.scope}`, issue));
-      entry.failures.clear();
+      entry.failures = undefined;
       entry.isRepeating = (entry.token.renewAt ?? Infinity) - entry.token.issuedAt < REPEAT_MS;
     } catch (cause) {
       entry.isRepeating = true;
       const error = asOperatorError(cause, `get a token for ${order.scope}`);
-      const backoff = entry.failures.get(route)?.backoff ?? new Backoff(this.#options.clock);
+      const backoff = entry.failures?.get(route)?.backoff ?? new Backoff(this.#options.clock);
       backoff.fail(RETRY[error.remedy], error.retryAfterMs);
-      entry.failures.set(route, { error, since, backoff });
+      (entry.failures ??= new Map()).set(route, { error, since, backoff });
     }
     entry.call = undefined;
-    for (const asker of askers) this.#options.wake(asker, entry.failures.get(route)?.error);
+    for (const asker of askers) this.#options.wake(asker, entry.failures?.get(route)?.error);
   }
 
   async #issue({ principal, scope }: TokenOrder): Promise<Token> {

@@ -134,7 +134,10 @@ function blameMaster(error: unknown): never {
 
 function viewMaster<Payload>({ metadata, data }: Secret, schema: z.ZodType<Payload>): Master<Payload> {
   const { name, namespace, uid, resourceVersion, annotations } = metadata;
-  const [stamped, home] = [ownerOf(annotations?.[ANNOTATIONS.source]), annotations?.[ANNOTATIONS.sourceNamespace]];
-  const owner = stamped && home ? { ...stamped, namespace: home } : intern(stamped);
+  const [stamped, home] = [
+    intern(ownerOf(annotations?.[ANNOTATIONS.source])),
+    annotations?.[ANNOTATIONS.sourceNamespace],
+  ];
+  const owner = stamped && home ? { ...stamped, namespace: home } : stamped;
   return { name, namespace, uid, resourceVersion, owner, payload: parseJsonAs(schema, decodeData(data)[DATA_KEY]) };
 }
