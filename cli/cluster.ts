@@ -69,7 +69,7 @@ export async function withCluster(choice: ClusterOptions, work: (cluster: Cluste
   }
   await work({
     getPath,
-    client: new Client({ send }),
+    client: new Client({ send }, { wholePageBytes: 4 * 2 ** 20 }),
     server: server.origin,
     namespace: choice.namespace ?? endpoint.namespace,
   });

@@ -28,6 +28,8 @@ export interface ClientOptions {
   readonly guardWrite?: () => void;
   /** Asked for each request, which its signal aborts. */
   readonly signal?: () => AbortSignal | undefined;
+  /** A page of a list up to this size is held whole: faster, for a program with memory to spare. */
+  readonly wholePageBytes?: number;
   /** Hears how the API server is coping. */
   readonly congestion?: Congestion;
 }
@@ -136,7 +138,7 @@ export class Client {
     try {
       do {
         const query = { ...selectorsOf(selection), limit: String(PAGE_SIZE), continue: page?.continue };
-        page = yield* readList<T>(await this.#open({ ...call, query }));
+        page = yield* readList<T>(await this.#open({ ...call, query }), this.#options.wholePageBytes);
       } while (page.continue);
     } catch (error) {
       throw asOperatorError(error, describe(call));
