@@ -1,6 +1,11 @@
 import { k8s } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
-import { type WebhookDeclaration, webhookPath, type WebhookRule } from '../operator/api/declaration.ts';
+import {
+  namespacesWithoutWebhooks,
+  type WebhookDeclaration,
+  webhookPath,
+  type WebhookRule,
+} from '../operator/api/declaration.ts';
 import { apiServiceName, type Installation } from '../operator/api/features.ts';
 import { GROUP, OPERATOR_NAME } from '../operator/api/names.ts';
 import type { InstallSettings } from './install-settings.ts';
@@ -58,7 +63,7 @@ export function selectorsOf(
   settings: InstallSettings,
 ): Pick<k8s.MutatingWebhook, 'namespaceSelector' | 'objectSelector'> {
   const { namespaces = [], objects } = webhook.tailor?.(settings) ?? {};
-  const skipped = [...new Set(['kube-system', settings.namespace])];
+  const skipped = namespacesWithoutWebhooks(settings.namespace);
   return {
     namespaceSelector: {
       matchExpressions: [

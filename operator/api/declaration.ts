@@ -66,6 +66,10 @@ export function webhookPath({ name }: WebhookDeclaration): string {
   return `/mutate/${name}`;
 }
 
+export function namespacesWithoutWebhooks(operatorNamespace: string): string[] {
+  return [...new Set(['kube-system', operatorNamespace])];
+}
+
 /** An API that the operator serves itself, through an APIService. */
 export interface AggregatedApiDeclaration {
   readonly group: string;

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { namespacesWithoutWebhooks } from '../api/declaration.ts';
 import {
   PULL_CHECK,
   pullCheckSpec,
@@ -100,7 +101,7 @@ async function check(
           namespace,
           image: reference,
           added,
-          hasPodSecrets: hasPodSecrets && !['kube-system', runtime.namespace].includes(name),
+          hasPodSecrets: hasPodSecrets && !namespacesWithoutWebhooks(runtime.namespace).includes(name),
           loginSources: registries.loginSourcesFor(reference.host),
         })
       : BLIND;

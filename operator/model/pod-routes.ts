@@ -1,3 +1,4 @@
+import { namespacesWithoutWebhooks } from '../api/declaration.ts';
 import type { LabelRequirement } from '../api/fields.ts';
 import { HARBOR_IMAGE, NOT_OPTED_OUT } from '../api/rewrite.ts';
 import type { PodContext } from './image-rewriter.ts';
@@ -14,7 +15,7 @@ export interface RewriteScope {
 
 export function isRewritten(scope: RewriteScope, { name, labels }: NamespaceView, podLabels: StringMap): boolean {
   return (
-    !['kube-system', scope.operatorNamespace].includes(name) &&
+    !namespacesWithoutWebhooks(scope.operatorNamespace).includes(name) &&
     matchesSelector({ matchExpressions: scope.namespaceRequirements }, labels) &&
     matchesSelector({ matchExpressions: NOT_OPTED_OUT }, podLabels)
   );

@@ -40,7 +40,7 @@ export function describePodRescue(world) {
       const strip = [{ op: 'add', path: '/spec/imagePullSecrets', value: [{ name: 'theirs' }] }];
       const [stopMutator] = await Promise.all([
         startMutator(world.cluster, 'late-stripped', strip, 'pods'),
-        world.addNamespaces('late', 'late-set', 'late-core', 'late-daemon', 'late-chart'),
+        world.addNamespaces('late', 'late-set', 'late-core', 'late-daemon', 'late-chart', 'late-full'),
         world.api.create({ apiVersion: 'v1', kind: 'Node', metadata: { name: 'for-the-daemon' } }),
       ]);
       const pods = {
@@ -53,6 +53,10 @@ export function describePodRescue(world) {
         job: run('Job', { namespace: 'late', name: 'job' }, { restartPolicy: 'Never' }),
         chart: run('ReplicaSet', { namespace: 'late-chart' }, OWN_LIST),
         stripped: run('ReplicaSet', { namespace: 'late-stripped', replicas: 2 }),
+        // The first three take all the room that `limits.pendingPods` gives.
+        crowded: run('ReplicaSet', { namespace: 'late-full', name: 'idle', replicas: 3 }).then(async () =>
+          (await Promise.all(['a', 'b'].map((name) => run('ReplicaSet', { namespace: 'late-full', name })))).flat(),
+        ),
       };
       await Promise.all(Object.entries(pods).map(async ([name, made]) => (before[name] = await made)));
       before.bare = [await world.api.create(podOf('late', IMAGE))];
@@ -60,7 +64,15 @@ export function describePodRescue(world) {
       await world.api.create(secretOf('late', 'login', { username: 'user', password: 'of-the-latecomers' }));
       const logins = [{ registries: ['late.example'], secretRef: { namespace: 'late', name: 'login' } }];
       await world.api.create(registryCredentialOf('late', logins));
-      for (const namespace of ['late', 'late-set', 'late-core', 'late-daemon', 'late-chart', 'late-stripped'])
+      for (const namespace of [
+        'late',
+        'late-set',
+        'late-core',
+        'late-daemon',
+        'late-chart',
+        'late-stripped',
+        'late-full',
+      ])
         await waitFor('the entry', async () => (await world.entries(namespace)).includes('late'));
       return stopMutator;
     });
@@ -88,6 +100,19 @@ export function describePodRescue(world) {
       }
       const leader = await world.keyferry.leader();
       expect(await leader.metric('keyferry_pod_rescues_total', { kind: 'StatefulSet' })).toBe(1);
+    });
+
+    test("pods past a namespace's limit wait for room, and its evictions are a second apart", async () => {
+      const leader = await world.keyferry.leader();
+      for (const pod of before.crowded) await report(pod);
+      expect(await leader.metric('keyferry_namespaces_over_limit', { limit: 'pendingPods' })).toBeGreaterThan(0);
+      expect(evictionsIn('late-full')).toEqual([]);
+
+      await world.api.patch('/apis/apps/v1/namespaces/late-full/replicasets/idle', { spec: { replicas: 0 } });
+
+      await expect.poll(() => evictionsIn('late-full')).toHaveLength(2);
+      const [first, second] = evictionsIn('late-full');
+      expect(second.time - first.time).toBeGreaterThan(990);
     });
 
     test('cannot loop, across a restart too, and evicts nothing that counts on a webhook that is down', async () => {

@@ -17,7 +17,7 @@ import { waitFor } from '../support/wait.ts';
 
 const features = { harbor: true, tenantCredentials: true, podSecrets: true, podRescue: true };
 const world = useHarborWorld({
-  install: { features, rewriteExcludeNamespaces: ['registry'] },
+  install: { features, rewriteExcludeNamespaces: ['registry'], limits: { pendingPods: 3 } },
   controlPlane: { apiServerFlags: hasKubernetes(31) ? { 'feature-gates': 'ImageVolume=true' } : {} },
 });
 const DIGEST = `sha256:${'ab'.repeat(32)}`;

@@ -1,3 +1,4 @@
+import { namespacesWithoutWebhooks } from '../../api/declaration.ts';
 import { MAX_POD_IMAGES } from '../../api/pods.ts';
 import { POD, SERVICE_ACCOUNT } from '../../api/resource-type.ts';
 import type { DeliveryState } from '../../delivery/state.ts';
@@ -40,10 +41,11 @@ export function usableSecrets(
 
 /** An eviction cannot be undone, so the pod, its controller and its account are read live. */
 export async function readFacts(
-  { runtime: { reader }, delivered, rewriter, hasPodSecrets }: RescueParts,
+  { runtime, delivered, rewriter, hasPodSecrets }: RescueParts,
   cached: PendingPod,
   namespace: NamespaceView,
 ): Promise<LiveRescueFacts> {
+  const { reader } = runtime;
   const pod = await reader.get<ObservedPod>(POD, cached);
   // It may be the pod that we last evicted, whose successor has yet to show.
   if (pod?.metadata.uid !== cached.uid || pod.metadata.deletionTimestamp)
@@ -60,7 +62,8 @@ export async function readFacts(
     controller,
     account,
     storedAccount,
-    hasPodSecrets,
+    // Or the webhook would be probed there for ever.
+    hasPodSecrets: hasPodSecrets && !namespacesWithoutWebhooks(runtime.namespace).includes(namespace.name),
     secrets: account ? usableSecrets(delivered, account, namespace) : [],
     rewrites: new Map(rewriter && template && account && (await rewritesOf(rewriter, template, account, namespace))),
   };
