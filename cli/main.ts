@@ -9,7 +9,8 @@ import { createProgram } from './program.ts';
 function exitCodeFor(error: unknown): number {
   // Commander has printed the help, the version or the error.
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
-  console.error(`keyferry: ${error instanceof InvalidInputError ? error.message : plain(messageOf(error))}`);
+  const lines = error instanceof InvalidInputError ? error.message.split('\n') : [messageOf(error)];
+  console.error(`keyferry: ${lines.map(plain).join('\n')}`);
   return EXIT.failed;
 }
 

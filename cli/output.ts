@@ -16,8 +16,10 @@ export function withOutputOption(command: Command): Command {
 }
 
 export function print({ output }: OutputOptions, data: object, text: () => string): void {
-  if (output === 'json') console.log(JSON.stringify(data, undefined, 2));
-  else console.log(output === 'yaml' ? stringify(data).trimEnd() : text());
+  if (!output) return console.log(text());
+  const written = output === 'json' ? JSON.stringify(data, undefined, 2) : stringify(data).trimEnd();
+  // Both formats quote a string with these control characters, and neither escapes them. Terminals obey them.
+  console.log(written.replaceAll(/[\u007F-\u009F]/g, (one) => `\\u00${one.charCodeAt(0).toString(16)}`));
 }
 
 /** Uses colour only if the terminal supports it. */
@@ -27,5 +29,5 @@ export function colored(tone: Tone, text: string = MARKS[tone][1]): string {
 
 /** Text from the cluster, which a tenant may have written, on one line and without control characters. */
 export function plain(text: string): string {
-  return stripVTControlCharacters(text).replaceAll(/\p{Cc}+/gu, ' ');
+  return stripVTControlCharacters(text).replaceAll(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]+/gu, ' ');
 }

@@ -1,4 +1,5 @@
 // The lines of a cure, for a POSIX shell. What only the user knows is a variable, and a step that is no command a comment.
+// An interactive zsh runs comments too, so none may hold an apostrophe or a tenant's free text.
 import { HARBOR_ANNOTATIONS } from '../../operator/api/harbor-syntax.ts';
 import { LABELS } from '../../operator/api/names.ts';
 import type { Ref } from '../../operator/model/objects.ts';
@@ -21,9 +22,12 @@ function resourceOf({ row }: Provider): string {
   return `${PROVIDER_KINDS.find(({ kind }) => kind === row.kind)?.shortNames[0]}/${row.name}`;
 }
 
-function append(path: string, isPresent: boolean, value: unknown): string[] {
-  const operation = isPresent ? { op: 'add', path: `${path}/-`, value } : { op: 'add', path, value: [value] };
-  return ['--type=json', '-p', JSON.stringify([operation])];
+function jsonPatch(...operations: object[]): string[] {
+  return ['--type=json', '-p', JSON.stringify(operations)];
+}
+
+function append(path: string, value: unknown): string[] {
+  return jsonPatch({ op: 'add', path: `${path}/-`, value });
 }
 
 export class CureCommands {
@@ -79,10 +83,9 @@ export class CureCommands {
     const { pull, account } = this.#facts;
     if (pull.pullSecrets.includes(name)) return this.retry();
     const target = `serviceaccount/${pull.account}`;
-    const isPresent = (account?.pullSecrets.length ?? 0) > 0;
     const attach = isComing
       ? this.#here('wait', target, `--for=jsonpath={.imagePullSecrets[?(@.name=="${name}")].name}`)
-      : this.#here('patch', target, ...append('/imagePullSecrets', isPresent, { name }));
+      : this.#attach(target, name);
     const onAccount = account?.pullSecrets.includes(name) ? [] : [attach];
     if (!hasOwnList(this.#facts)) return [...onAccount, ...this.recreate()];
     return [
@@ -102,7 +105,7 @@ export class CureCommands {
 
   selectAccount(provider: Provider): string {
     const { pull, namespace } = this.#facts;
-    if (provider.selection) return this.#patch(provider, append('/spec/serviceAccounts', true, pull.account));
+    if (provider.selection) return this.#patch(provider, append('/spec/serviceAccounts', pull.account));
     const accounts = [...((namespace && provider.accountsIn(namespace)) ?? []), pull.account];
     return this.#onNamespace('annotate', '--overwrite', `${HARBOR_ANNOTATIONS.serviceAccount}=${accounts.join()}`);
   }
@@ -116,7 +119,7 @@ export class CureCommands {
     const select = (): string[] => {
       if (!selection) return [this.#onNamespace('annotate', `${HARBOR_ANNOTATIONS.server}=${row.name}`)];
       if (globMatcher(excludeNamespaces)(namespace)) return edit(`Take ${namespace} out of excludeNamespaces`);
-      if (namespaces) return [this.#patch(provider, append('/spec/namespaces', true, namespace))];
+      if (namespaces) return [this.#patch(provider, append('/spec/namespaces', namespace))];
       if (labels.length > 0 && !namespaceSelector?.matchExpressions) return [this.#onNamespace('label', ...labels)];
       return edit(`Add ${namespace} to namespaces`);
     };
@@ -148,13 +151,22 @@ export class CureCommands {
     return `${this.#facts.pull.workload?.kind} ${this.#facts.pull.workload?.name}`;
   }
 
+  /** An account with no list may have one by the time that this runs, as from another cure. That must not be replaced. */
+  #attach(account: string, name: string): string {
+    const path = '/imagePullSecrets';
+    const extend = this.#here('patch', account, ...append(path, { name }));
+    if (this.#facts.account?.pullSecrets.length) return extend;
+    const start = jsonPatch({ op: 'test', path, value: null }, { op: 'add', path, value: [{ name }] });
+    return `${this.#here('patch', account, ...start)} || ${extend}`;
+  }
+
   /** For a field that no pod may change. */
   #editPod(spec: object): string[] {
     const { workload } = this.#facts.pull;
     if (!workload) return this.#replacePod(spec);
     if (!TEMPLATE_KINDS.includes(workload.kind))
       return [
-        `# Put ${JSON.stringify(spec)} into the pod's spec in the manifest of ${this.#owner}, and create that again.`,
+        `# Put ${JSON.stringify(spec)} into the pod template in the manifest of ${this.#owner}, and create that again.`,
       ];
     return this.#inTemplate((target) =>
       this.#here('patch', target, '-p', JSON.stringify({ spec: { template: { spec } } })),
@@ -164,7 +176,7 @@ export class CureCommands {
   /** A controller makes the next pod. A bare one is copied, with these changes. */
   #replacePod(spec: object): string[] {
     const { workload, pod } = this.#facts.pull;
-    const warning = workload?.kind === 'Job' ? ["# This counts against the Job's backoffLimit."] : [];
+    const warning = workload?.kind === 'Job' ? ['# This counts against the backoffLimit of the Job.'] : [];
     if (workload) return [...warning, this.#here('delete', `pod/${pod}`)];
     const copy =
       Object.keys(spec).length > 0

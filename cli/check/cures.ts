@@ -1,5 +1,6 @@
+import { namespacesWithoutWebhooks } from '../../operator/api/declaration.ts';
 import { objectName } from '../../operator/api/fields.ts';
-import { LABELS } from '../../operator/api/names.ts';
+import { DEFAULT_NAMESPACE, LABELS } from '../../operator/api/names.ts';
 import { parseReference, type Reference } from '../../operator/registry/reference.ts';
 import { CureCommands } from './commands.ts';
 import { attaches, type PullCause, isOutdated, loginIndexOf, type PullFacts, troubleOf } from './diagnosis.ts';
@@ -27,7 +28,7 @@ type Explainers = {
   readonly [Reason in PullCause['reason']]: (context: CureContext & PullCause & { reason: Reason }) => Explanation;
 };
 
-const STATIC_POD = "# A static pod changes with its file on the node, and pulls only with the node's own login.";
+const STATIC_POD = '# A static pod changes with its file on the node, and pulls only with a login that the node has.';
 const NO_IMAGE: Reference = { host: '', path: '', tag: undefined, digest: undefined, hasHost: false };
 
 const EXPLAINERS: Explainers = {
@@ -84,13 +85,17 @@ const EXPLAINERS: Explainers = {
   SecretMissing: (context) => {
     const { secret, facts, host, run } = context;
     const { namespace } = facts.pull;
+    // The API server lets a pod list any text, and people paste logins there.
+    if (!objectName.safeParse(secret.name).success)
+      return {
+        message: `An entry of the pod's imagePullSecrets can be no Secret's name, and it has no login for ${host}.`,
+        cure: 'Give the pod a login.',
+        commands: addLogin(context),
+      };
     return {
       message: `The pod lists the Secret ${secret.name}, which does not exist, and has no login for ${host}.`,
       cure: 'Create the Secret.',
-      // The API server lets a pod list what can be no Secret's name.
-      commands: objectName.safeParse(secret.name).success
-        ? [run.createSecret({ namespace, name: secret.name }, host), ...run.retry()]
-        : addLogin(context),
+      commands: [run.createSecret({ namespace, name: secret.name }, host), ...run.retry()],
     };
   },
   SecretWrongType: (context) => ({
@@ -211,13 +216,15 @@ function mend(
   };
 }
 
-/** Both features act only for keyferry's Secrets, and leave these two namespaces alone. */
+/** Both features act only for keyferry's Secrets. */
 function ifOff(
   feature: NonNullable<Explanation['feature']>,
   { operator, pull }: PullFacts,
   { source }: SecretSummary,
 ): Explanation['feature'] {
-  const isExempt = ['kube-system', operator.namespace].includes(pull.namespace);
+  const isExempt =
+    feature === 'podSecrets' &&
+    namespacesWithoutWebhooks(operator.namespace ?? DEFAULT_NAMESPACE).includes(pull.namespace);
   return source && !isExempt && !operator.features?.includes(feature) ? feature : undefined;
 }
 

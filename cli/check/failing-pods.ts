@@ -5,6 +5,8 @@ import { accountNameOf, type Pod } from '../../operator/model/pod.ts';
 import { hasRun, type ObservedPod, replacingControllerOf, stuckImagesOf } from '../../operator/model/stuck-pod.ts';
 import { isPullFailure, type KubeletError, withoutCredentials } from './kubelet-errors.ts';
 
+const KIND = /^[a-z][-a-z0-9]{0,62}$/i;
+
 interface ObservedContainer {
   readonly name: string;
   readonly imageID?: string;
@@ -59,25 +61,27 @@ export function failedPullsOf(pod: ReportedPod): FailedPull[] {
     ...(status?.initContainerStatuses ?? []),
     ...(status?.containerStatuses ?? []),
   ];
-  const pulls = statuses.flatMap(({ name, state }): FailedPull[] => {
+  const failures = statuses.flatMap(({ name, state }) => {
     const { reason = '', message = '' } = state?.waiting ?? {};
     if (!isPullFailure({ reason, message })) return [];
-    const pull = {
-      namespace: metadata.namespace ?? '',
-      pod: metadata.name,
-      uid: metadata.uid,
-      node: spec.nodeName,
-      workload: workloadOf(metadata),
-      hasStarted: hasRun(pod),
-      isRescuable: !hasRun(pod) && replacingControllerOf(pod) !== undefined && stuckImagesOf(pod).length > 0,
-      account: accountNameOf(pod),
-      pullSecrets: pullSecretsOf(pod),
-      hasOwnList: wroteList(metadata),
-      error: { reason, message: withoutCredentials(message) },
-    };
-    return [{ ...pull, ...imageFieldOf(pod, name, message) }];
+    return { ...imageFieldOf(pod, name, message), error: { reason, message: withoutCredentials(message) } };
   });
-  return pulls.filter((pull, index) => pulls.findIndex(({ image }) => image === pull.image) === index);
+  if (failures.length === 0) return [];
+  const ofPod = {
+    namespace: metadata.namespace ?? '',
+    pod: metadata.name,
+    uid: metadata.uid,
+    node: spec.nodeName,
+    workload: workloadOf(metadata),
+    hasStarted: hasRun(pod),
+    isRescuable: !hasRun(pod) && replacingControllerOf(pod) !== undefined && stuckImagesOf(pod).length > 0,
+    account: accountNameOf(pod),
+    pullSecrets: pullSecretsOf(pod),
+    hasOwnList: wroteList(metadata),
+  };
+  return [...Map.groupBy(failures, ({ image }) => image).values()].flatMap(([first]) =>
+    first ? { ...ofPod, ...first } : [],
+  );
 }
 
 /** kubelet reports an image volume's failure on the container that mounts it. */
@@ -89,8 +93,10 @@ function imageFieldOf({ spec }: Pod, name: string, message: string): Pick<Failed
 }
 
 function workloadOf({ ownerReferences, labels }: Metadata): FailedPull['workload'] {
-  // The API server does not check an owner's name.
-  const owner = ownerReferences?.find(({ controller, name }) => controller && objectName.safeParse(name).success);
+  // The API server checks neither an owner's kind nor its name, and both go into cures.
+  const owner = ownerReferences?.find(
+    ({ controller, kind, name }) => controller && KIND.test(kind) && objectName.safeParse(name).success,
+  );
   if (!owner) return undefined;
   const suffix = `-${labels?.['pod-template-hash']}`;
   return owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix)

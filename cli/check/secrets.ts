@@ -24,12 +24,13 @@ export interface SecretSummary {
 export function summarizeSecret({ metadata, type, data }: Secret): SecretSummary {
   const isLegacy = type !== PULL_SECRET_TYPE;
   const config = parseDockerConfig(decodeData(data)[isLegacy ? '.dockercfg' : '.dockerconfigjson'] ?? '', isLegacy);
+  const offered = config?.entries.filter(({ is }) => is !== 'unusable') ?? [];
   const source = ownerOf(stampedOn(metadata));
   const writes = [metadata.creationTimestamp, ...(metadata.managedFields ?? []).flatMap(({ time }) => time ?? [])];
   return {
     name: metadata.name,
     is: !config || config.entries.some(({ is }) => is === 'malformed') ? 'malformed' : 'usable',
-    registries: config?.entries.filter(({ is }) => is !== 'unusable').map(({ registry }) => registry) ?? [],
+    registries: offered.map(({ registry, endsInSlash }) => (endsInSlash ? `${registry}/` : registry)),
     isLegacy,
     source,
     expiresAt: source && metadata.annotations?.[ANNOTATIONS.expiresAt],

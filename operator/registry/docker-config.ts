@@ -27,7 +27,11 @@ const entry = goObject({ auth: text, username: text, password: text, identitytok
 const entries = z.record(z.string(), z.unknown());
 const config = goObject({ auths: entries.optional(), credsstore: text, credhelpers: entries.optional() });
 
-export type ConfigEntry = { readonly registry: string } & (
+export type ConfigEntry = {
+  readonly registry: string;
+  /** Whether its key has a path that ends in a slash. kubelet then offers `host/hub/` for no image of `host/hub-eu`. */
+  readonly endsInSlash?: boolean;
+} & (
   | { readonly is: 'login'; readonly login: BasicAuth }
   /** kubelet passes over an `unusable` entry. A `malformed` one costs a pod all of its pull Secrets. */
   | { readonly is: 'unusable' | 'malformed'; readonly flaw: string }
@@ -54,7 +58,10 @@ export function parseDockerConfig(json: string, isLegacy: boolean): DockerConfig
     hasHelpers,
     // Some versions of kubectl wrote the legacy type with the newer wrapper.
     entries: Object.entries(isLegacy && !('auths' in all) ? all : auths)
-      .map(([key, value]) => readEntry(registryKeyOf(key.trim()), value, hasHelpers))
+      .map(([key, value]) => {
+        const registry = registryKeyOf(key.trim());
+        return { ...readEntry(registry, value, hasHelpers), endsInSlash: registry.includes('/') && key.endsWith('/') };
+      })
       .filter(({ registry }) => !DOCKER_ACCOUNT_KEYS.includes(registry)),
   };
 }

@@ -3,8 +3,9 @@ import { beforeAll, expect, test } from 'vitest';
 import { ecrHost } from '../support/aws/names.ts';
 import { pathOf } from '../support/cluster/api.ts';
 import { podOf } from '../support/operator/pods.ts';
-import { secretOf } from '../support/operator/resources.ts';
+import { accountOf, secretOf } from '../support/operator/resources.ts';
 import { keyferryCommand } from '../support/package.ts';
+import { run } from '../support/process/run.ts';
 import { waitFor } from '../support/wait.ts';
 
 const NAMESPACE = 'stuck';
@@ -119,6 +120,22 @@ export function checkCommandSuite(world) {
 
     expect([hourly.code, reasonsIn(hourly)]).toEqual([1, { chart: 'OwnPullSecrets' }]);
     expect(nightly).toMatchObject({ code: 1, stdout: expect.stringMatching(/its template.*NotPullable: Bad/s) });
+  });
+
+  test("the cures of two causes each add to an account's list, which was empty", async () => {
+    await world.api.create(
+      accountOf(NAMESPACE, 'bare', { metadata: { labels: { 'keyferry.io/attach': 'disabled' } } }),
+    );
+    for (const name of ['one', 'two'])
+      await addPod(name, `${name}.example/app`, REFUSAL, { serviceAccountName: 'bare' });
+
+    const { causes } = JSON.parse((await check('-o', 'json')).stdout);
+    const commands = causes.flatMap(({ pods }) => pods.flatMap((pod) => pod.commands));
+    const script = commands.filter((command) => command.includes('serviceaccount/bare')).join('\n');
+    const env = { KUBECONFIG: world.cluster.kubeconfig, KUBECACHEDIR: world.keyferry.scratch.dir };
+    await run('sh', ['-ec', script], { env });
+
+    expect(await world.entries(NAMESPACE, 'bare')).toEqual(['pull-one-example', 'pull-two-example']);
   });
 
   test('a namespace with no failing pod is healthy, and a mistyped one is not', async () => {

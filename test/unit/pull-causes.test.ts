@@ -1,12 +1,15 @@
 // test/node/cures.suite.ts has one real pod for each cause. These are the variants, and the other runtime's words.
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { parse } from 'yaml';
 import { explain } from '../../cli/check/cures.ts';
 import { diagnose } from '../../cli/check/diagnosis.ts';
 import { failedPullsOf } from '../../cli/check/failing-pods.ts';
 import { faultOf, withoutCredentials } from '../../cli/check/kubelet-errors.ts';
 import { credentialProvider, harborProvider } from '../../cli/check/providers.ts';
 import { formatReport, groupByCause } from '../../cli/check/report.ts';
+import { summarizeSecret } from '../../cli/check/secrets.ts';
 import { parseObjectName } from '../../cli/check/workloads.ts';
+import { plain, print } from '../../cli/output.ts';
 import { run } from '../support/process/run.ts';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');
@@ -57,6 +60,11 @@ const ours = (fields = {}) => ({
   ...fields,
 });
 const theirs = (fields = {}) => ours({ name: 'old', source: undefined, ...fields });
+function withKey(key) {
+  const config = JSON.stringify({ auths: { [key]: { username: 'u', password: 'p' } } });
+  const secret = { type: 'kubernetes.io/dockerconfigjson', data: { '.dockerconfigjson': btoa(config) } };
+  return { list: ['old'], secrets: [summarizeSecret({ ...secret, metadata: { name: 'old' } })] };
+}
 const READY = { kind: 'RegistryCredential', name: 'pull', ready: 'True', failures: [], failingTargets: 0 };
 const login = (registry, fields = {}) => ({ registries: [registry], ready: true, ...fields });
 const providerOf = (row = {}, spec = {}) =>
@@ -113,6 +121,9 @@ test.each(
   [
     ['a login for another path', { list: ['old'], secrets: [theirs({ registries: ['reg.example/b'] })] }, 'NoLogin'],
     ['a login for another port', { list: ['old'], secrets: [theirs({ registries: ['reg.example:1'] })] }, 'NoLogin'],
+    ['a key that is a part of the path', withKey('reg.example/te'), 'LoginRefused'],
+    ['the same with a slash', withKey('reg.example/te/'), 'NoLogin'],
+    ['a whole path with a slash', withKey('https://reg.example/v2/team/'), 'LoginRefused'],
     ['a login for a glob', { list: ['old'], secrets: [theirs({ registries: ['*.example'] })] }, 'LoginRefused'],
     ["a mistyped image of Docker's own", { image: 'ngnix' }, 'ImageNotFound'],
     [
@@ -204,6 +215,7 @@ describe('the cure', () => {
       { ...chart, onAccount: ['old'], secrets: [theirs()] },
     ].flatMap((situation) => explained(situation).feature ?? []);
     expect([helped, unhelped]).toEqual([['podRescue', 'podSecrets'], []]);
+    expect(explained({ ...replica, operator: { namespace: 'shop' } }).feature).toBe('podRescue');
   });
 
   test("edits a StatefulSet's template, and deletes the pod that would hold up its rollout", () => {
@@ -255,6 +267,34 @@ describe('the cure', () => {
     const patch = await run('sh', ['-c', `kubectl() { printf %s "$4"; }; ${explained(situation).commands[0]}`]);
     expect(JSON.parse(patch).spec.template.spec.imagePullSecrets).toEqual([{ name }]);
   });
+
+  test.each(['Job', 'Node', 'Workflow', 'Kind$(echo a)'])(
+    'for a pod of a %s has no comment that zsh would run',
+    (kind) => {
+      const situations = [OLDER, { ...OLDER, list: ['x'] }, { message: 'x: not found' }];
+      const lines = situations.flatMap((one) => explained({ ...one, metadata: controlledBy(kind) }).commands);
+      expect(lines.filter((line) => /^#.*['$`;|&<>]/.test(line))).toEqual([]);
+    },
+  );
+
+  test('does not repeat a login that was pasted in place of a name', () => {
+    const name = '{"auths":{"reg.example":{"password":"hunter2"}}}';
+    const explanation = explained({ list: [name], secrets: [theirs({ name, is: 'missing' })] });
+    expect(explanation.message).toContain("can be no Secret's name");
+    expect(JSON.stringify(explanation)).not.toContain('hunter2');
+  });
+});
+
+test("no format passes a tenant's control characters on", () => {
+  const data = { image: 'a\u001B[2J\u009B2J\u007Fb' };
+  const log = vi.spyOn(console, 'log').mockImplementation(() => {});
+  for (const output of ['json', 'yaml']) print({ output }, data, () => '');
+  const printed = log.mock.calls.flat();
+  log.mockRestore();
+
+  expect(printed.join().replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
+  expect(printed.map((text) => parse(text))).toEqual([data, data]);
+  expect(plain('a\u202Eb\u2028c')).toBe('a b c');
 });
 
 test('a cause that many namespaces share is printed once, with a few of its pods', () => {
