@@ -51,9 +51,13 @@ export function nameOf({ type, metadata }: KnownResource<unknown>): string {
 }
 
 /** The same, for the owner of a Secret in this namespace. */
-export function nameOfOwner({ kind, name }: Pick<Owner, 'kind' | 'name'>, namespace: string): string {
+export function nameOfOwner(owner: Pick<Owner, 'kind' | 'name'>, namespace: string): string {
+  return `${owner.kind}/${keyOf(refOfOwner(owner, namespace))}`;
+}
+
+export function refOfOwner({ kind, name }: Pick<Owner, 'kind' | 'name'>, namespace: string): Ref {
   const isLocal = KINDS.some(({ declaration }) => declaration.kind === kind && declaration.scope === 'Namespaced');
-  return `${kind}/${keyOf({ name, namespace: isLocal ? namespace : undefined })}`;
+  return { name, namespace: isLocal ? namespace : undefined };
 }
 
 export function ofKind<Spec>(resources: Iterable<KnownResource>, type: KindDeclaration): KnownResource<Spec>[] {

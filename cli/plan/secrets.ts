@@ -1,11 +1,12 @@
 // What delivery would do to each Secret. The operator decides that one cache event at a time, in operator/delivery.
 import { HARBOR_SERVER_CONFIGURATION } from '../../operator/api/harbor.ts';
+import { isUnclaimed, overrules } from '../../operator/model/desired-secret.ts';
 import { isSameResource, type Owner } from '../../operator/model/owner.ts';
 import type { SecretClaim } from './claims.ts';
 import type { Lookups } from './lookups.ts';
 import type { HeldSecret, HeldSecrets, RunningPod } from './observed.ts';
 import type { PlannedSecret } from './report.ts';
-import { nameOfOwner, NOT_CREATED } from './resources.ts';
+import { nameOfOwner, NOT_CREATED, refOfOwner } from './resources.ts';
 import type { NamespaceClaims } from './scenario.ts';
 import { serves } from './settings.ts';
 
@@ -47,7 +48,9 @@ export async function foreseeSecrets(transition: Transition): Promise<SecretsFor
   for (const [name, held] of transition.secrets) {
     const { owner } = held;
     const outcome =
-      owner && isUnwanted(name, held, claims) && (await remove({ ...held, name, owner }, secrets, transition));
+      owner &&
+      isUnwanted(name, held, transition.after) &&
+      (await remove({ ...held, name, owner }, secrets, transition));
     if (!outcome) continue;
     record(name, owner, outcome);
     if (outcome.action === 'delete') secrets.delete(name);
@@ -88,12 +91,11 @@ function obstacleTo(
 ): string | undefined {
   const namespace = after.namespace.name;
   if (held?.is === 'foreign' && !claim.adopts) return "a stranger's Secret has the name";
-  const suspended = [claim.owner, held?.owner]
-    .flatMap((owner) => (owner ? nameOfOwner(owner, namespace) : []))
-    .find((name) => after.scenario.resources.get(name)?.spec.suspend);
-  if (suspended) return `${suspended} is suspended`;
-  if (held?.owner && !isSameResource(claim.owner, held.owner) && !lookups.isVisible(held.owner, namespace))
-    return `${nameOfOwner(held.owner, namespace)} has the name, and you may not see whether it would keep it`;
+  const holder = held?.owner && !overrules(claim.owner, refOfOwner(held.owner, namespace)) ? held.owner : undefined;
+  const suspended = [claim.owner, holder].find((owner) => owner && isSuspended(owner, after));
+  if (suspended) return `${nameOfOwner(suspended, namespace)} is suspended`;
+  if (holder && !isSameResource(claim.owner, holder) && !lookups.isVisible(holder, namespace))
+    return `${nameOfOwner(holder, namespace)} has the name, and you may not see whether it would keep it`;
   return claim.content ? undefined : `there is no login to write: ${claim.obstacle}`;
 }
 
@@ -118,10 +120,13 @@ function describeLogins(before: SecretClaim | undefined, after: SecretClaim): st
   ];
 }
 
-/** A resource that wants the name and has no login yet does not keep another's login there. */
-function isUnwanted(name: string, { is, owner }: HeldSecret, claims: readonly SecretClaim[]): boolean {
-  const rivals = claims.filter((claim) => claim.name === name);
-  return is === 'copy' && !rivals[0]?.content && !rivals.some((claim) => isSameResource(claim.owner, owner));
+function isUnwanted(name: string, { is, owner }: HeldSecret, wanted: NamespaceClaims): boolean {
+  const rivals = wanted.claims.filter((claim) => claim.name === name);
+  return is === 'copy' && isUnclaimed(owner, rivals, (rival) => isSuspended(rival, wanted));
+}
+
+function isSuspended(owner: Owner, { scenario, namespace }: NamespaceClaims): boolean {
+  return scenario.resources.get(nameOfOwner(owner, namespace.name))?.spec.suspend ?? false;
 }
 
 type UnwantedCopy = HeldSecret & { readonly name: string; readonly owner: Owner };

@@ -6,9 +6,10 @@ import type { OutcomeReader } from '../kube/controller/outcomes.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
 import type { CachedAccount } from '../model/accounts.ts';
 import { type ExistingSecret, NO_MARKS } from '../model/copies.ts';
+import { isUnclaimed } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import { keyOf, type KubeObject, otherManagers, type Ref } from '../model/objects.ts';
-import { isSameResource, type Owner, stampOf } from '../model/owner.ts';
+import { type Owner, stampOf } from '../model/owner.ts';
 import type { Pod } from '../model/pod.ts';
 import type { DeliveryState } from './state.ts';
 
@@ -52,13 +53,11 @@ export class CopyRemoval {
     const copy = state.secrets.cache.get(ref);
     this.#podChecks.delete(keyOf(ref));
     if (copy?.is !== 'copy' || !copy.owner) return;
-    // A resource that wants the name, and is suspended or has no credential yet, does not keep another's there.
     const isUnwanted = (namespace: NamespaceView | undefined): boolean => {
       // Kubernetes empties a namespace that is being deleted.
       if (!namespace || namespace.isTerminating || state.mayBeClaimedAgain(copy)) return false;
       const claims = state.claims.in(namespace.name).filter(({ name }) => name === ref.name);
-      const isReplaced = claims[0]?.content && !state.isHeldBy(claims[0].owner, namespace.name);
-      return !isReplaced && !claims.some(({ owner }) => isSameResource(owner, copy.owner));
+      return isUnclaimed(copy.owner, claims, (owner) => state.isHeldBy(owner, namespace.name));
     };
     if (!(await state.mayRemove(copy.owner, ref.namespace, isUnwanted))) return;
     const staysWithUser = copy.isAdopted && state.formerSecret(ref);

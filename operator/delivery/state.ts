@@ -12,7 +12,13 @@ import {
   viewCachedAccount,
 } from '../model/accounts.ts';
 import type { ExistingSecret } from '../model/copies.ts';
-import { byPrecedence, type DesiredEntry, type DesiredSecret, firstOfEachName } from '../model/desired-secret.ts';
+import {
+  byPrecedence,
+  type DesiredEntry,
+  type DesiredSecret,
+  firstOfEachName,
+  overrules,
+} from '../model/desired-secret.ts';
 import { type NamespaceView, viewNamespace } from '../model/namespaces.ts';
 import type { Ref } from '../model/objects.ts';
 import { isSameResource, type Owner, stampOf } from '../model/owner.ts';
@@ -136,8 +142,7 @@ export class DeliveryState {
   /** Whether a suspended resource keeps this claim off its copy. No tenant's keeps an administrator's off. */
   isKeptOff({ owner }: DesiredSecret, holder: Owner | undefined, namespace: string | undefined): boolean {
     if (!holder || isSameResource(holder, owner)) return false;
-    const isOverruled = owner.namespace === undefined && this.ownerIn(namespace, holder).namespace !== undefined;
-    return !isOverruled && this.isHeldBy(holder, namespace);
+    return !overrules(owner, this.ownerIn(namespace, holder)) && this.isHeldBy(holder, namespace);
   }
 
   /** Whether the resource is there, and is suspended. */

@@ -1,5 +1,5 @@
 import { compareText } from '../base/text.ts';
-import type { Owner } from './owner.ts';
+import { isSameResource, type Owner } from './owner.ts';
 import type { SecretContent } from './secret-content.ts';
 
 /** A name that a resource wants among the pull Secrets of some ServiceAccounts. */
@@ -31,6 +31,24 @@ export function byPrecedence(a: DesiredSecret, b: DesiredSecret): number {
     compareText(a.owner.name, b.owner.name) ||
     compareText(a.owner.kind, b.owner.kind)
   );
+}
+
+/**
+ * Whether a copy is to go, given the claims on its name in order of precedence. A resource that wants the name, and is
+ * suspended or has no credential yet, does not keep another's copy there.
+ */
+export function isUnclaimed(
+  holder: Owner | undefined,
+  claims: readonly DesiredSecret[],
+  isSuspended: (owner: Owner) => boolean,
+): boolean {
+  const isReplaced = claims[0]?.content && !isSuspended(claims[0].owner);
+  return !isReplaced && !claims.some(({ owner }) => isSameResource(owner, holder));
+}
+
+/** Whether a claim takes a copy even from a holder that is suspended: an administrator's does from a tenant's. */
+export function overrules(claimant: Pick<Owner, 'namespace'>, holder: Pick<Owner, 'namespace'>): boolean {
+  return claimant.namespace === undefined && holder.namespace !== undefined;
 }
 
 export function firstOfEachName<T extends DesiredEntry>(entries: readonly T[]): T[] {
