@@ -20,7 +20,7 @@ export async function findOrphans(client: Client): Promise<{ isInstalled: boolea
   const isInstalled = (await findOperators(client)).length > 0 || leases.some(leaderOf);
   // Objects before resources, so that nothing delivered meanwhile is taken for an orphan.
   const secrets = await listLabelledSecrets(client);
-  const accounts = await listAttachedAccounts(client);
+  const accounts = await listAnnotatedAccounts(client);
   const bindings = await listIfInstalled(client, PULL_SECRET_BINDING, OURS);
   const bound = await listBoundWorkloads(client);
   const isOrphan = isInstalled
@@ -41,7 +41,9 @@ export async function findOrphans(client: Client): Promise<{ isInstalled: boolea
   });
   const orphans = [
     ...(isInstalled ? [] : await findRuntimeObjects(client, leases)),
-    ...accounts.flatMap((account) => orphanedEntries(client, account, isOrphan)),
+    ...accounts.flatMap(
+      (account) => orphanedEntries(client, account, isOrphan) ?? (isInstalled ? [] : orphanedRescues(client, account)),
+    ),
     ...bound.flatMap((workload) => orphanedProjections(client, workload, isOrphan)),
     ...delivered(PULL_SECRET_BINDING, bindings),
     ...delivered(SECRET, secrets),
@@ -62,12 +64,13 @@ async function listLabelledSecrets(client: Client): Promise<KubeObject[]> {
   return secrets;
 }
 
-/** The accounts that have entries of ours. The entries themselves are read when they are removed. */
-async function listAttachedAccounts(client: Client): Promise<KubeObject[]> {
+/** The accounts that have entries of ours, or a record of rescues. The entries are read when they are removed. */
+async function listAnnotatedAccounts(client: Client): Promise<KubeObject[]> {
   const accounts: KubeObject[] = [];
+  const keys = [ANNOTATIONS.attached, ANNOTATIONS.rescues];
   for await (const { metadata } of client.stream(SERVICE_ACCOUNT, { metadataOnly: true })) {
-    if (metadata.annotations?.[ANNOTATIONS.attached] !== undefined)
-      accounts.push({ metadata: trimmed(metadata, [ANNOTATIONS.attached]) });
+    if (keys.some((key) => metadata.annotations?.[key] !== undefined))
+      accounts.push({ metadata: trimmed(metadata, keys) });
   }
   return accounts;
 }
@@ -120,16 +123,24 @@ function orphanedObject(client: Client, type: ResourceType, metadata: Metadata, 
   return { type, ref: metadata, note, remove: () => client.delete(type, metadata) };
 }
 
-function orphanedEntries(client: Client, account: KubeObject, isOrphan: OrphanPredicate): Orphan[] {
+function orphanedEntries(client: Client, account: KubeObject, isOrphan: OrphanPredicate): Orphan | undefined {
   const { metadata } = account;
   const view = viewAccount(account);
   const names = [...view.attached].filter(([, stamp]) => isOrphan(stamp, metadata.namespace)).map(([name]) => name);
-  if (names.length === 0) return [];
+  if (names.length === 0) return undefined;
   async function remove(): Promise<void> {
     const live = await client.get<ServiceAccount>(SERVICE_ACCOUNT, metadata);
     if (live) await client.patch(SERVICE_ACCOUNT, metadata, entriesPatch(metadata, detach(viewAccount(live), names)));
   }
-  return [{ type: SERVICE_ACCOUNT, ref: metadata, note: `only its pull Secret entries: ${names.join(', ')}`, remove }];
+  return { type: SERVICE_ACCOUNT, ref: metadata, note: `only its pull Secret entries: ${names.join(', ')}`, remove };
+}
+
+/** The record goes with our last entry, but an account that lists the Secret by itself has none. */
+function orphanedRescues(client: Client, { metadata }: KubeObject): Orphan[] {
+  if (metadata.annotations?.[ANNOTATIONS.rescues] === undefined) return [];
+  const remove = (): Promise<unknown> =>
+    client.patch(SERVICE_ACCOUNT, metadata, { metadata: { annotations: { [ANNOTATIONS.rescues]: null } } });
+  return [{ type: SERVICE_ACCOUNT, ref: metadata, note: `only its annotation ${ANNOTATIONS.rescues}`, remove }];
 }
 
 function describe(stamp: string | undefined): string {

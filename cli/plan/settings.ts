@@ -82,9 +82,11 @@ async function findOperator(reader: PlanReader): Promise<Deployment | undefined 
   const consequence = 'whether keyferry is installed, and with which settings, is not known';
   const operators = await reader.attempt('list deployments', consequence, findOperators);
   if (operators === FORBIDDEN) return FORBIDDEN;
-  if (operators.length < 2) return operators[0];
+  if (operators.length === 0) return undefined;
+  // Any tenant can give a Deployment that name.
   const namespace = await reader.attempt('get clusterrolebindings', consequence, findOperatorNamespace);
-  return namespace === FORBIDDEN ? FORBIDDEN : operators.find(({ metadata }) => metadata.namespace === namespace);
+  if (namespace === FORBIDDEN) return operators.length === 1 ? operators[0] : FORBIDDEN;
+  return operators.find(({ metadata }) => metadata.namespace === namespace);
 }
 
 /** `KEYFERRY_CLUSTER_ID` is `clusterId`. */

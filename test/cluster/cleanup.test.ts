@@ -1,5 +1,7 @@
 // Each test starts where the last one ended.
 import { expect, onTestFinished, test } from 'vitest';
+import { pathOf } from '../support/cluster/api.ts';
+import { podControllerOf } from '../support/operator/pods.ts';
 import { registryCredentialOf } from '../support/operator/registry-resources.ts';
 import { accountOf, credentialOf, keysOf, secretOf } from '../support/operator/resources.ts';
 import { CLI, keyferryCommand } from '../support/package.ts';
@@ -50,6 +52,9 @@ test('keyferry operator delivers from outside the cluster', async () => {
 
 test('after an uninstall it lists everything, asks, and spares what is not ours', async () => {
   await world.api.create(accountOf('wanted', 'mixed'));
+  const rescued = await world.api.create(
+    accountOf('orphan', 'rescued', { metadata: { annotations: { 'keyferry.io/rescues': '{}', theirs: 'stays' } } }),
+  );
   const { metadata } = await world.api.get('/api/v1/namespaces/wanted/serviceaccounts/default');
   await world.api.patch('/api/v1/namespaces/wanted/serviceaccounts/mixed', {
     metadata: { annotations: metadata.annotations },
@@ -70,6 +75,7 @@ test('after an uninstall it lists everything, asks, and spares what is not ours'
 
   expect(await cleanup({ input: 'y\n' })).toMatchObject({ code: 0, stderr: '' });
   expect([await ours(), await world.entries('wanted', 'mixed')]).toEqual(['secret/clone\n', ['theirs']]);
+  expect((await world.api.get(pathOf(rescued))).metadata.annotations).toEqual({ theirs: 'stays' });
   expect((await cleanup()).stdout).toBe('Nothing is left over.\n');
 });
 
@@ -105,7 +111,7 @@ test('with no cluster or no rights, it says so in one line', async () => {
   }
 });
 
-test('with no keyferry, plan shows what moving in would adopt', async () => {
+test("with no keyferry but a tenant's Deployment of that name, plan shows what moving in would adopt", async () => {
   await world.cluster.kubectl(
     'delete',
     '--ignore-not-found',
@@ -113,6 +119,10 @@ test('with no keyferry, plan shows what moving in would adopt', async () => {
     'crd/registrycredentials.keyferry.io',
   );
   await world.addNamespaces('move', 'move-new');
+  const containers = [{ name: 'app', image: 'app', env: [{ name: 'KEYFERRY_FEATURES', value: 'harbor' }] }];
+  await world.api.create(
+    podControllerOf('Deployment', { namespace: 'move', name: 'keyferry', replicas: 0 }, 'app', { containers }),
+  );
   for (const namespace of ['default', 'move'])
     await world.api.create(secretOf(namespace, 'move', dockerConfigFor('ghcr.io'), PULL_TYPE));
   const resource = registryCredentialOf('move', [{ secretRef: { namespace: 'default', name: 'move' } }], {
