@@ -3,8 +3,8 @@ export const EXIT = {
   /** The command failed, or its result is negative. */
   failed: 1,
   usage: 2,
-  /** `plan --exit-code` found changes. As with Terraform, that is told from a failure. */
-  changed: 2,
   /** A check was inconclusive. */
   unknown: 3,
+  /** `plan --exit-code` found changes. A script must be able to tell that from a mistyped option. */
+  changed: 4,
 } as const;

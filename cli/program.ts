@@ -1,10 +1,10 @@
-import { addPlan } from './plan/command.ts';
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { addCheck } from './check/command.ts';
 import { addCleanup } from './cleanup/command.ts';
 import { addIdentity } from './identity/command.ts';
 import { addOperator } from './operator.ts';
+import { addPlan } from './plan/command.ts';
 import { addRenew } from './renew.ts';
 import { addStatus } from './status/command.ts';
 import { addSuspendAndResume } from './suspend.ts';

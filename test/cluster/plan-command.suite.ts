@@ -1,4 +1,5 @@
 // What `keyferry plan` tells, and to whom. Each test starts where the last one ended, and none applies its plan.
+import { mkdirSync, readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { ecrHost } from '../support/aws/names.ts';
@@ -8,8 +9,9 @@ import { accessSecretOf, serverOf } from '../support/operator/harbor-resources.t
 import { podOf, ruleOf } from '../support/operator/pods.ts';
 import { follow, imagePullSecretOf, registryCredentialOf } from '../support/operator/registry-resources.ts';
 import { accountOf, credentialOf, keysOf, namespaceOf, secretOf } from '../support/operator/resources.ts';
-import { keyferryCommand } from '../support/package.ts';
+import { CLI, keyferryCommand } from '../support/package.ts';
 import { dockerConfigFor, manifestsOf, PULL_TYPE, runPlan } from '../support/plan.ts';
+import { attempt } from '../support/process/run.ts';
 import { waitFor } from '../support/wait.ts';
 
 const HUB = { secretRef: { namespace: 'default', name: 'plan-hub' } };
@@ -65,7 +67,7 @@ export function planCommandSuite(world) {
       input,
     });
     expect([code, stdout]).toEqual([
-      2,
+      4,
       `Plan: 1 resource to apply, 2 Secrets to delete, 1 Secret to create, 2 running pods affected.
 
 Resources:
@@ -84,6 +86,18 @@ Secrets:
       code: 0,
       stdout: expect.stringMatching(/team-a\n +pod team-a\/web\n +pod team-a\/public \(other registries\)\n +team-b\n/),
     });
+  });
+
+  test("the docs' script for a pull request writes its comment", async () => {
+    const { scratch } = world.keyferry;
+    const [, script] = /````sh\n([^]*?)````/.exec(readFileSync('docs/gitops.md', 'utf8'));
+    mkdirSync(`${scratch.dir}/infrastructure/prod/keyferry`, { recursive: true });
+    scratch.write('infrastructure/prod/keyferry/team.yaml', manifestsOf(team({ excludeNamespaces: ['team-a'] })));
+    const npx = `npx() { shift; '${process.execPath}' '${CLI}' "$@"; }`;
+    const env = { KUBECONFIG: world.cluster.kubeconfig };
+
+    expect(await attempt('sh', ['-ec', `${npx}\n${script}`], { cwd: scratch.dir, env })).toMatchObject({ code: 0 });
+    expect(readFileSync(`${scratch.dir}/plan.md`, 'utf8')).toMatch(/^```diff\nPlan: .*pod team-a\/web\n.*```\n$/s);
   });
 
   test('a login that goes names the pods that pull with it', async () => {
@@ -105,7 +119,7 @@ Secrets:
 
   test('a resource that the files lack goes only if it is pruned', async () => {
     const { code, stdout } = await plan([namespaceOf('other')], '--exit-code');
-    expect(code).toBe(2);
+    expect(code).toBe(4);
     expect(stdout).toContain('These go only if they are pruned:\n- RegistryCredential/team\n');
     expect(stdout).toContain('If they are pruned:\n- team in 3 namespaces');
     expect((await plan([namespaceOf('other')], '--no-prune')).stdout).toBe('No changes.');
