@@ -7,7 +7,7 @@ import { nodePool } from './test/support/vitest/node-pool.ts';
 const patience = {
   testTimeout: 180_000,
   hookTimeout: 180_000,
-  expect: { poll: { timeout: 60_000, interval: 100 } },
+  expect: { poll: { timeout: 60_000, interval: 200 } },
 };
 
 const nodeTier = whyNoNode()
@@ -19,7 +19,13 @@ export default defineConfig({
     teardownTimeout: 30_000,
     sequence: { sequencer: LongestFirst },
     projects: [
-      tier(1, { name: 'unit', include: ['test/unit/**/*.test.ts'], maxWorkers: 2, testTimeout: 60_000 }),
+      tier(1, {
+        name: 'unit',
+        include: ['test/unit/**/*.test.ts'],
+        maxWorkers: 2,
+        isolate: false,
+        testTimeout: 60_000,
+      }),
       // Each file has a control plane of its own and mostly waits, so five keep two cores busy.
       tier(2, { name: 'cluster', include: ['test/cluster/**/*.test.ts'], maxWorkers: 5 }),
       // These files share one node. scripts/test.sh runs them beside the tiers above.

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
  * Calls `check` until it returns something truthy, and returns that. A throw counts as "not yet".
  * `what` completes the sentence "waiting for ...". An aborted `signal` ends the wait with its reason.
  */
-export async function waitFor(what, check, { timeout = 60_000, interval = 50, signal } = {}) {
-  const deadline = Date.now() + timeout;
+export async function waitFor(what, check, { timeout = 60_000, interval, signal } = {}) {
+  const startedAt = Date.now();
   let cause;
   do {
     signal?.throwIfAborted();
@@ -16,7 +16,8 @@ export async function waitFor(what, check, { timeout = 60_000, interval = 50, si
     } catch (error) {
       cause = error;
     }
-    await sleep(interval);
-  } while (Date.now() < deadline);
+    // Most checks are requests, and long waits would spend the processor on them.
+    await sleep(interval ?? Math.min(500, 50 + (Date.now() - startedAt) / 10));
+  } while (Date.now() < startedAt + timeout);
   throw new Error(`timed out after ${timeout} ms waiting for ${what}${cause ? `: ${cause.message}` : ''}`, { cause });
 }

@@ -52,7 +52,7 @@ export async function startControlPlane({
       ...(isLean && LEAN.apiServerFlags),
       ...apiServerFlags,
     });
-    await apiServer.waitFor('the API server', () => cluster.api.get('/readyz'), { interval: 100 });
+    await apiServer.waitFor('the API server', () => cluster.api.get('/readyz'));
   }
 
   try {

@@ -1,4 +1,4 @@
-import { collectionOf } from '../cluster/api.ts';
+import { collectionOf, pathOf } from '../cluster/api.ts';
 import { hasKubernetes } from '../cluster/version.ts';
 import { startBalancer } from '../net/balancer.ts';
 import { scratchDirectory } from '../process/scratch.ts';
@@ -31,8 +31,14 @@ export async function installKeyferry(cluster, { install = {}, env = {} } = {}) 
 
   async function apply() {
     await cluster.kubectl('apply', '--server-side', '-f', file);
-    if (!objects.some(({ kind }) => kind === 'CustomResourceDefinition')) return;
-    await cluster.kubectl('wait', '--for=condition=Established', 'crd', '-l', 'app.kubernetes.io/name=keyferry');
+    await untilEstablished();
+  }
+
+  async function untilEstablished() {
+    for (const path of objects.filter(({ kind }) => kind === 'CustomResourceDefinition').map(pathOf)) {
+      const isEstablished = ({ type, status }) => type === 'Established' && status === 'True';
+      await waitFor(path, async () => (await cluster.api.get(path)).status.conditions?.some(isEstablished));
+    }
   }
 
   /** `server` is the URL of a proxy to reach the API server through. An unrouted replica gets no webhook calls. */
@@ -83,7 +89,9 @@ export async function installKeyferry(cluster, { install = {}, env = {} } = {}) 
       await cluster.api.delete(`/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases/keyferry`);
   }
 
-  await apply();
+  // As kubectl would, less the seconds that it and the API server spend on OpenAPI documents.
+  for (const object of objects) await cluster.api.apply(object, { fieldManager: 'kubectl', force: false });
+  await untilEstablished();
   if (install.rewriteNamespaces)
     await cluster.kubectl('label', 'namespace', 'kube-public', 'keyferry.io/rewrite=enabled');
   return {

@@ -54,12 +54,14 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
   beforeEach(() => onTestFailed(() => console.log(world.keyferry.log().split('\n').slice(-LOG_TAIL).join('\n'))));
 
   afterEach(async () => {
-    for (const resource of await resources()) expectSoundStatus(resource);
+    const found = await resources();
+    for (const resource of found) expectSoundStatus(resource);
+    if (![...world.keyferry.replicas].some((replica) => replica.isLeader())) return;
     // A status follows a moment after its cause. With no operator, only the command and the metrics can tell.
+    if ((await findFalseGreens(world.api, found, world.issuers)).length === 0) return;
     const expectTrueGreens = async () =>
       expect(await findFalseGreens(world.api, await resources(), world.issuers)).toEqual([]);
-    if ([...world.keyferry.replicas].some((replica) => replica.isLeader()))
-      await vi.waitFor(expectTrueGreens, { timeout: 30_000, interval: 250 });
+    await vi.waitFor(expectTrueGreens, { timeout: 30_000, interval: 250 });
   });
 
   afterAll(async () => {
@@ -87,7 +89,7 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
   world.untilReady = (name) =>
     vi.waitFor(async () => expect(await world.ready(name)).toMatchObject({ status: 'True' }), {
       timeout: 60_000,
-      interval: 100,
+      interval: 200,
     });
 
   /** Makes a namespace, an AWS user and a Ready credential, all of this name. `mints` counts that user's tokens. */
