@@ -126,7 +126,9 @@ test('the watches are as many with 55 more key Secrets and Secret names, and all
   await Promise.all(names.map((name) => world.api.create(secretOf('default', name, keys))));
 
   await expect.poll(() => world.api.list('/api/v1/namespaces/many/secrets')).toHaveLength(names.length);
-  expect(proxy.openWatches()).toHaveLength(watches);
+  // The API server may just have ended one that fell behind. None ends by itself, so an extra one would stay.
+  await expect.poll(proxy.openWatches).toHaveLength(watches);
+  expect(await replica.metric('keyferry_watches')).toBe(watches);
 });
 
 test('a list of more than one page is read to its end', async () => {
