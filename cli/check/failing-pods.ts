@@ -1,26 +1,13 @@
 import { objectName } from '../../operator/api/fields.ts';
 import type { KubeObject, Metadata } from '../../operator/model/objects.ts';
 import { pullSecretsOf } from '../../operator/model/pod-images.ts';
-import { accountNameOf, type Pod } from '../../operator/model/pod.ts';
+import { accountNameOf, hasEnded, type Pod } from '../../operator/model/pod.ts';
 import { hasRun, type ObservedPod, replacingControllerOf, stuckImagesOf } from '../../operator/model/stuck-pod.ts';
 import { isPullFailure, type KubeletError, withoutCredentials } from './kubelet-errors.ts';
 
 const KIND = /^[a-z][-a-z0-9]{0,62}$/i;
 
-interface ObservedContainer {
-  readonly name: string;
-  readonly imageID?: string;
-  readonly state?: { readonly waiting?: Partial<KubeletError> };
-}
-
-export type ReportedPod = ObservedPod &
-  KubeObject & {
-    readonly spec: { readonly nodeName?: string };
-    readonly status?: {
-      readonly initContainerStatuses?: readonly ObservedContainer[];
-      readonly containerStatuses?: readonly ObservedContainer[];
-    };
-  };
+export type ReportedPod = ObservedPod & KubeObject & { readonly spec: { readonly nodeName?: string } };
 
 /** One image that one pod fails to pull. It is all that is kept of a pod. */
 export interface FailedPull {
@@ -46,21 +33,18 @@ export interface FailedPull {
   readonly failedAt?: number;
 }
 
-export function isLive({ metadata, status }: ReportedPod): boolean {
-  return metadata.deletionTimestamp === undefined && status?.phase !== 'Succeeded' && status?.phase !== 'Failed';
+export function isLive(pod: ReportedPod): boolean {
+  return pod.metadata.deletionTimestamp === undefined && !hasEnded(pod);
 }
 
 export function hasAllImages({ status }: ReportedPod): boolean {
-  return status?.containerStatuses?.every(({ imageID }: ObservedContainer) => imageID) ?? false;
+  return status?.containerStatuses?.every(({ imageID }) => imageID) ?? false;
 }
 
 /** Ephemeral containers are left out: one with a mistyped image can be neither corrected nor removed. */
 export function failedPullsOf(pod: ReportedPod): FailedPull[] {
   const { metadata, spec, status } = pod;
-  const statuses: ObservedContainer[] = [
-    ...(status?.initContainerStatuses ?? []),
-    ...(status?.containerStatuses ?? []),
-  ];
+  const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
   const failures = statuses.flatMap(({ name, state }) => {
     const { reason = '', message = '' } = state?.waiting ?? {};
     if (!isPullFailure({ reason, message })) return [];

@@ -1,5 +1,5 @@
 import { compareText } from '../../operator/base/text.ts';
-import { colored, plain } from '../output.ts';
+import { colored, counted, plain } from '../output.ts';
 import { formatTable } from '../table.ts';
 import { explain, type Explanation } from './cures.ts';
 import { diagnose, type PullCause, type PullFacts } from './diagnosis.ts';
@@ -93,8 +93,4 @@ function formatCause({ reason, message, cure, feature, pods }: CauseGroup): stri
     ...[...commands].map((command) => `  ${command}`),
   ];
   return [`${colored('bad', reason)}: ${plain(message)}`, ...lines.map((line) => `  ${line}`)].join('\n');
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

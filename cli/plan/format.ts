@@ -1,4 +1,4 @@
-import { colored, plain, type Tone } from '../output.ts';
+import { colored, counted, plain, type Tone } from '../output.ts';
 import { ROWS_ON_A_SCREEN } from '../table.ts';
 import type {
   PlanEffects,
@@ -88,10 +88,10 @@ function summaryOf(report: PlanReport): string {
     ...(install && install.action !== 'unknown'
       ? [`keyferry to ${install.action === 'create' ? 'install' : 'update'}`]
       : []),
-    ...(changed > 0 ? [`${count(changed, 'resource')} to apply`] : []),
+    ...(changed > 0 ? [`${counted(changed, 'resource')} to apply`] : []),
     ...countsOf(report),
   ];
-  const pruning = [`${count(ifPruned.resources.length, 'resource')} to delete`, ...countsOf(ifPruned)];
+  const pruning = [`${counted(ifPruned.resources.length, 'resource')} to delete`, ...countsOf(ifPruned)];
   return [
     ...(result === 'incomplete' ? ['This plan is incomplete: there is more than you may see.'] : []),
     ...(applying.length > 0 ? [`Plan: ${applying.join(', ')}.`] : []),
@@ -116,7 +116,7 @@ function countsOf({ secrets, projects, images }: PlanEffects): string[] {
     [projects.length, 'Harbor project', 'to create'],
     [new Set(images.map(({ image }) => image)).size, 'image', 'to redirect'],
   ];
-  return counts.filter(([size]) => size > 0).map(([size, noun, what]) => `${count(size, noun)} ${what}`);
+  return counts.filter(([size]) => size > 0).map(([size, noun, what]) => `${counted(size, noun)} ${what}`);
 }
 
 function resourceEntry({ resource, action, fields }: PlannedResource): DiffEntry {
@@ -128,7 +128,7 @@ function resourceEntry({ resource, action, fields }: PlannedResource): DiffEntry
 function resourceEntries(entries: readonly DiffEntry[]): DiffEntry[] {
   return [...Map.groupBy(entries, ({ mark, text }) => `${mark}${text.split('/')[0]}`)].flatMap(([key, all]) =>
     all.length > ROWS_ON_A_SCREEN / 5
-      ? [{ mark: key[0] as DiffMark, text: count(all.length, key.slice(1)), names: all.map(({ text }) => text) }]
+      ? [{ mark: key[0] as DiffMark, text: counted(all.length, key.slice(1)), names: all.map(({ text }) => text) }]
       : all,
   );
 }
@@ -147,11 +147,11 @@ function secretEntries(secrets: readonly PlannedSecret[]): DiffEntry[] {
     ]);
     return {
       mark,
-      text: `${name} in ${all.length > 1 ? count(all.length, 'namespace') : namespace}, for ${resource}`,
+      text: `${name} in ${all.length > 1 ? counted(all.length, 'namespace') : namespace}, for ${resource}`,
       details: [
         [told, note].filter(Boolean).join(action === 'adopt' ? ', ' : ': '),
-        relying > 0 ? `needed by ${count(relying, 'running pod')}` : '',
-        others > 0 ? `listed by ${count(others, 'running pod')} with images from other registries` : '',
+        relying > 0 ? `needed by ${counted(relying, 'running pod')}` : '',
+        others > 0 ? `listed by ${counted(others, 'running pod')} with images from other registries` : '',
       ].filter(Boolean),
       names,
     };
@@ -161,7 +161,7 @@ function secretEntries(secrets: readonly PlannedSecret[]): DiffEntry[] {
 function projectEntries(projects: readonly PlannedProject[]): DiffEntry[] {
   return groupsOf(projects, ({ resource }) => resource).map((all) => ({
     mark: '+',
-    text: `${count(all.length, 'project')}, for ${all[0].resource}`,
+    text: `${counted(all.length, 'project')}, for ${all[0].resource}`,
     names: all.map(({ namespace, project = 'a name that depends on clusterId' }) => `${namespace}: ${project}`),
   }));
 }
@@ -174,7 +174,7 @@ function imageEntries(images: readonly PlannedImage[]): DiffEntry[] {
       const verb = image === to ? 'no longer redirected' : 'redirected';
       return {
         mark: '~',
-        text: `${count(distinct.size, 'image')} of ${count(pods.size, 'running pod')}, ${verb} by ${resource}`,
+        text: `${counted(distinct.size, 'image')} of ${counted(pods.size, 'running pod')}, ${verb} by ${resource}`,
         details: checksUpstream ? ['each only if the registry has it'] : [],
         names: all.flatMap((one) => [`${one.from} -> ${one.to}`, ...one.pods.map((pod) => `  pod ${pod}`)]),
       };
@@ -184,8 +184,4 @@ function imageEntries(images: readonly PlannedImage[]): DiffEntry[] {
 
 function groupsOf<T>(items: readonly T[], keyOf: (item: T) => unknown): [T, ...T[]][] {
   return [...Map.groupBy(items, (item) => JSON.stringify(keyOf(item))).values()] as [T, ...T[]][];
-}
-
-function count(size: number, noun: string): string {
-  return `${size} ${noun}${size === 1 ? '' : 's'}`;
 }

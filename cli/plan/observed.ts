@@ -16,7 +16,7 @@ import { type NamespaceView, viewNamespace } from '../../operator/model/namespac
 import { keyOf, type KubeObject, type StringMap } from '../../operator/model/objects.ts';
 import { ownerOf } from '../../operator/model/owner.ts';
 import { imageFieldsOf, originalsOf, pullSecretsOf } from '../../operator/model/pod-images.ts';
-import type { Pod } from '../../operator/model/pod.ts';
+import { hasEnded, type Pod } from '../../operator/model/pod.ts';
 import { FORBIDDEN, type PlanReader } from './reader.ts';
 
 export type HeldSecret = Pick<ExistingSecret, 'is' | 'owner' | 'isAdopted' | 'isForArgo'>;
@@ -70,7 +70,7 @@ export async function readPods(reader: PlanReader): Promise<ReadonlyMap<string, 
   const pods = new Map<string, RunningPod[]>();
   const consequence = 'which pods rely on a Secret, and which images would be redirected, is not known';
   await reader.list<Pod & KubeObject>(POD, { consequence }, (pod) => {
-    if (['Succeeded', 'Failed'].includes(pod.status?.phase ?? '')) return;
+    if (hasEnded(pod)) return;
     const [{ namespace = '', name, labels = {} }, originals] = [pod.metadata, originalsOf(pod)];
     const optOuts = Object.entries(labels).filter(([label]) => NOT_OPTED_OUT.some(({ key }) => key === label));
     const own = pods.get(namespace) ?? [];

@@ -208,7 +208,7 @@ export class CredentialController<Spec> {
 
   #announce({ metadata }: KubeObject, tokens: readonly Token[]): void {
     const { log, events, metrics } = this.#deps.runtime;
-    for (const _ of tokens) metrics.count('renewals', this.#metricLabels(metadata));
+    metrics.count('renewals', this.#metricLabels(metadata), tokens.length);
     const first = Math.min(...tokens.map(({ expiresAt = Infinity }) => expiresAt));
     log.about(this.#source.refOf(keyOf(metadata))).info('renewed', {
       scope: tokens.map(({ scope }) => scope).join(', '),

@@ -12,7 +12,7 @@ import type { TokenScope } from '../registry/token-scopes.ts';
 import type { CredentialKind, CredentialResource } from './kinds/kind.ts';
 import { deliverableToken, isExpired, loginsOf, type RenewalSpec, slotsFor, type Token } from './renewal/tokens.ts';
 
-/** What one resource's spec asks for, worked out once for each generation. */
+/** What one resource's spec asks for. */
 export interface CredentialPlan extends RenewalSpec, CredentialReach {
   readonly since: string;
   readonly targets: DeliveryTargets;

@@ -10,7 +10,7 @@ import { isUnclaimed } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import { keyOf, type KubeObject, otherManagers, type Ref } from '../model/objects.ts';
 import { type Owner, stampOf } from '../model/owner.ts';
-import type { Pod } from '../model/pod.ts';
+import { hasEnded, type Pod } from '../model/pod.ts';
 import type { DeliveryState } from './state.ts';
 
 /** How often pods are looked at for a Secret's former name: soon after the change, and then ever less. */
@@ -84,8 +84,7 @@ export class CopyRemoval {
   async #mayBeListedByPod({ namespace, name }: Ref): Promise<boolean> {
     try {
       for await (const pod of this.#runtime.reader.stream<Pod & KubeObject>(POD, { namespace })) {
-        const hasEnded = ['Succeeded', 'Failed'].includes(pod.status?.phase ?? '');
-        if (!hasEnded && pod.spec.imagePullSecrets?.some((entry) => entry.name === name)) return true;
+        if (!hasEnded(pod) && pod.spec.imagePullSecrets?.some((entry) => entry.name === name)) return true;
       }
     } catch (error) {
       const log = this.#runtime.log.about({ kind: SECRET.kind, namespace, name });

@@ -26,3 +26,7 @@ export interface Pod {
 export function accountNameOf({ spec }: Pod): string {
   return spec.serviceAccountName || 'default';
 }
+
+export function hasEnded({ status }: Pod): boolean {
+  return status?.phase === 'Succeeded' || status?.phase === 'Failed';
+}

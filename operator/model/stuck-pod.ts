@@ -10,9 +10,10 @@ const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff'];
 interface ContainerProgress {
   readonly name: string;
   readonly containerID?: string;
+  readonly imageID?: string;
   readonly restartCount?: number;
   readonly state?: {
-    readonly waiting?: { readonly reason?: string };
+    readonly waiting?: { readonly reason?: string; readonly message?: string };
     readonly running?: object;
     readonly terminated?: object;
   };
