@@ -12,7 +12,11 @@ module.exports = {
   forbidden: [
     forbid('no-cycles', {}, { circular: true }),
     forbid('no-unresolved', {}, { couldNotResolve: true }),
-    forbid('api-imports-only-zod', { path: '^operator/api/' }, { pathNot: '^(operator/api|node_modules/zod)/' }),
+    forbid(
+      'api-imports-only-zod',
+      { path: '^operator/api/' },
+      { pathNot: '^(operator/api/|node_modules/zod/|package\\.json$)' },
+    ),
     ...SHARED.map((folder, at) =>
       onlyFrom(`${folder}-imports-only-earlier-folders`, inOperator(folder), ...SHARED.slice(0, at + 1)),
     ),

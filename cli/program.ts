@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import manifest from '../package.json' with { type: 'json' };
+import { KEYFERRY_VERSION } from '../operator/api/version.ts';
 import { addCheck } from './check/command.ts';
 import { addCleanup } from './cleanup/command.ts';
 import { addIdentity } from './identity/command.ts';
@@ -13,7 +13,7 @@ import { addSynth } from './synth.ts';
 export function createProgram(): Command {
   const program = new Command('keyferry')
     .description('Installs and looks after keyferry, the operator that delivers credentials and keeps them fresh.')
-    .version(manifest.version)
+    .version(KEYFERRY_VERSION)
     .exitOverride();
   for (const add of [
     addStatus,

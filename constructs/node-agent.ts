@@ -5,7 +5,7 @@ import { CERTS_MOUNT, NODE_AGENT_NAME, nodeAgentPermissions } from '../operator/
 import type { Bundle } from './bundle.ts';
 import { MEMORY_VARIABLES } from './environment.ts';
 import type { InstallSettings } from './install-settings.ts';
-import { clusterMetadata, namespacedMetadata } from './metadata.ts';
+import { clusterMetadata, namespacedMetadata, withVersion } from './metadata.ts';
 import { grant } from './rbac.ts';
 
 const POD_LABELS = { 'app.kubernetes.io/name': OPERATOR_NAME, 'app.kubernetes.io/component': 'node-trust' };
@@ -26,13 +26,13 @@ export function addNodeAgent(scope: Construct, settings: InstallSettings, bundle
 
   const certs = { name: 'certs', hostPath: { path: settings.certsDir, type: 'DirectoryOrCreate' } };
   new kplus.k8s.KubeDaemonSet(scope, 'node-agent', {
-    metadata,
+    metadata: withVersion(metadata),
     spec: {
       selector: { matchLabels: POD_LABELS },
       // The files stay while a pod is replaced, so there is no need to go one node at a time.
       updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: IntOrString.fromString('25%') } },
       template: {
-        metadata: { labels: { ...settings.labels, ...POD_LABELS } },
+        metadata: withVersion({ labels: { ...settings.labels, ...POD_LABELS } }),
         spec: {
           serviceAccountName: account.name,
           automountServiceAccountToken: true,

@@ -5,7 +5,7 @@ import type { Bundle } from './bundle.ts';
 import { containerResources } from './container-resources.ts';
 import { AWS_TOKEN, operatorVariables, POD_IDENTITY_TOKEN, withoutExpansion } from './environment.ts';
 import { hasCustomImage, type InstallSettings } from './install-settings.ts';
-import { namespacedMetadata, OPERATOR_POD_LABELS } from './metadata.ts';
+import { namespacedMetadata, OPERATOR_POD_LABELS, withVersion } from './metadata.ts';
 
 export const SERVICE_PORT = 443;
 /** `nonroot` in the distroless images. */
@@ -31,7 +31,7 @@ export function addWorkload(
   // On the host's network a new pod cannot start beside the old one, whose ports it needs.
   const surge = settings.hostNetwork ? 0 : 1;
   const deployment = new kplus.Deployment(scope, 'deployment', {
-    metadata: namespacedMetadata(settings),
+    metadata: withVersion(namespacedMetadata(settings)),
     replicas: settings.replicas,
     select: false,
     strategy: kplus.DeploymentStrategy.rollingUpdate({
@@ -48,10 +48,10 @@ export function addWorkload(
   deployment.select(kplus.LabelSelector.of({ labels: OPERATOR_POD_LABELS }));
   setOnPod(deployment, {
     // Replaces cdk8s-plus's metadata, which has a label made from the construct's path.
-    metadata: {
+    metadata: withVersion({
       labels: { ...settings.labels, ...OPERATOR_POD_LABELS },
       annotations: unlessEmpty(settings.podAnnotations),
-    },
+    }),
     ...placementOf(settings),
     'spec/securityContext/seccompProfile': { type: 'RuntimeDefault' },
     'spec/imagePullSecrets': unlessEmpty(settings.imagePullSecrets.map((name) => ({ name }))),

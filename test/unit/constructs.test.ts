@@ -3,6 +3,9 @@ import { rootCertificates } from 'node:tls';
 import { describe, expect, test } from 'vitest';
 import { AwsEcrCredential, ImageRewriteRule, Keyferry } from '../../constructs/index.ts';
 import { operatorEnvironment } from '../../operator/api/settings.ts';
+import manifest from '../../package.json' with { type: 'json' };
+
+const VERSION = 'app.kubernetes.io/version';
 
 function synth(props = {}, chartProps = {}, id = 'operator') {
   const chart = new Chart(new App(), 'chart', chartProps);
@@ -158,7 +161,21 @@ describe('Keyferry', () => {
     expect(find(objects, 'Deployment').spec.selector).toEqual({ matchLabels: selector });
     expect(find(objects, 'Service').spec.selector).toEqual(selector);
     expect(find(objects, 'PodDisruptionBudget').spec.selector).toEqual({ matchLabels: selector });
-    expect(podOf(objects).metadata.labels).toEqual({ ...selector, team: 'a' });
+    expect(podOf(objects).metadata.labels).toEqual({ ...selector, team: 'a', [VERSION]: manifest.version });
+  });
+
+  test('the version is on the workloads and their pods, and on nothing that an upgrade could leave alone', () => {
+    const objects = synth({ clusterId: 'a', features: { harbor: true, nodeTrust: true } });
+    const versioned = objects.filter((object) => JSON.stringify(object).includes(VERSION));
+
+    expect(versioned.map(({ kind }) => kind)).toEqual(['Deployment', 'DaemonSet']);
+    for (const { metadata, spec } of versioned) {
+      expect([metadata.labels[VERSION], spec.template.metadata.labels[VERSION]]).toEqual([
+        manifest.version,
+        manifest.version,
+      ]);
+      expect(JSON.stringify([spec.selector, spec.template.spec])).not.toContain(VERSION);
+    }
   });
 
   test('each part of the bundle is immutable and fits in the annotation of a client-side apply', () => {
