@@ -157,8 +157,12 @@ export function imagePullSecretSuite(world) {
 
       // With no operator to clean up in between, and a role that trusts the name no longer.
       await world.keyferry.stopAll();
+      // Once the API server notices that an APIService has no replica, it finishes deleting no namespace.
+      const apiService = world.keyferry.objects.find(({ kind }) => kind === 'APIService');
+      await world.api.delete(pathOf(apiService));
       await world.api.delete('/api/v1/namespaces/rich');
       await expect.poll(() => world.api.get('/api/v1/namespaces/rich')).toBeUndefined();
+      await world.api.apply(apiService, { fieldManager: 'kubectl' });
       await addTenant('rich');
       world.aws.addRole(rich.roleArn);
       const heir = await addResource('rich', [rich.login]);

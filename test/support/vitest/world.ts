@@ -51,7 +51,13 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
     for (let count = 0; count < replicas; count += 1) await world.keyferry.start();
   });
 
-  beforeEach(() => onTestFailed(() => console.log(world.keyferry.log().split('\n').slice(-LOG_TAIL).join('\n'))));
+  beforeEach(() =>
+    onTestFailed(async () => {
+      console.log(world.keyferry.log().split('\n').slice(-LOG_TAIL).join('\n'));
+      // Or every later test would wait out its time for an operator that this one left stopped.
+      while (world.keyferry.replicas.size < replicas) await world.keyferry.start();
+    }),
+  );
 
   afterEach(async () => {
     const found = await resources();
