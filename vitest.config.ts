@@ -17,6 +17,8 @@ const nodeTier = whyNoNode()
 export default defineConfig({
   test: {
     teardownTimeout: 30_000,
+    // Or the list of slow tests would push failures out of sight.
+    slowTestThreshold: 60_000,
     sequence: { sequencer: LongestFirst },
     projects: [
       tier(1, {
@@ -27,7 +29,7 @@ export default defineConfig({
         testTimeout: 60_000,
       }),
       // Each file has a control plane of its own and mostly waits, so five keep two cores busy.
-      tier(2, { name: 'cluster', include: ['test/cluster/**/*.test.ts'], maxWorkers: 5 }),
+      tier(2, { name: 'cluster', include: ['test/cluster/**/*.test.ts'], maxWorkers: 5, isolate: false }),
       // These files share one node. scripts/test.sh runs them beside the tiers above.
       tier(3, { name: 'node', ...nodeTier, maxWorkers: 1 }),
       // This reads what the tiers above did, and so passes only after all of them.

@@ -1,6 +1,6 @@
 // Rewrites the docs' generated tables and constructs/generated. With --check, it only fails if one is out of date.
 import { existsSync, globSync, readFileSync, writeFileSync } from 'node:fs';
-import { format, resolveConfig } from 'prettier';
+import { format, type FormatConfig } from 'oxfmt';
 import type * as z from 'zod';
 import { installSettings } from '../constructs/install-settings.ts';
 import { pullCheckSpec, pullCheckStatus, pullCredentialStatus } from '../operator/api/diagnostics.ts';
@@ -19,6 +19,7 @@ const SCHEMAS = new Map<string, z.ZodType>([
     ...(status ? [[`${kind} status`, status] as const] : []),
   ]),
 ]);
+const STYLE = JSON.parse(readFileSync('.oxfmtrc.json', 'utf8')) as FormatConfig;
 const GENERATED = /<!-- generated: (.+?) -->[^]*?<!-- end -->/g;
 
 function metricTable(): string {
@@ -35,7 +36,8 @@ function generate(_: string, name: string): string {
 }
 
 async function update(file: string, text: string): Promise<void> {
-  const formatted = await format(text, { ...(await resolveConfig(file)), filepath: file });
+  const { code: formatted, errors } = await format(file, text, STYLE);
+  if (errors[0]) throw new Error(`failed to format ${file}: ${errors[0].message}`);
   if (existsSync(file) && formatted === readFileSync(file, 'utf8')) return;
   if (process.argv.includes('--check')) {
     console.error(`${file} is out of date: run npm run docs`);

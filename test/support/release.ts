@@ -20,12 +20,13 @@ export async function buildRelease(commit, dir) {
   await run(process.execPath, ['scripts/build.ts'], { cwd: dir });
 }
 
-/** Whether this checkout has every package that the release locked, in the same place and with the same contents. */
+/** Whether this checkout has what the release locked, but for its formatter, in the same place and with the same contents. */
 function hasSamePackages(dir) {
   const [ours, theirs] = [REPO, dir].map((root) => JSON.parse(readFileSync(join(root, 'package-lock.json'), 'utf8')));
   return Object.entries(theirs.packages).every(
     ([path, { version, integrity }]) =>
-      path === '' || (ours.packages[path]?.version === version && ours.packages[path].integrity === integrity),
+      ['', 'node_modules/prettier'].includes(path) ||
+      (ours.packages[path]?.version === version && ours.packages[path].integrity === integrity),
   );
 }
 

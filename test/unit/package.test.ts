@@ -11,6 +11,7 @@ import { projectWithPackage } from '../support/package.ts';
 import { attempt } from '../support/process/run.ts';
 
 const [README_CONFIG] = codeBlocks('README.md', 'yaml');
+const TSC = join(REPO, 'node_modules/@typescript/native/bin/tsc');
 const tool = (name, ...args) => attempt(join(REPO, 'node_modules/.bin', name), args);
 const PRINT = `
   const chart = new Chart(new App(), 'chart');
@@ -112,7 +113,7 @@ describe('with Pulumi beside it', () => {
       // @ts-expect-error
       new RegistryCredential(null!, 'a', { spec: { secretName: 'a', logins: [{ quay: { robot: 'a+b' } }] } });`;
     for (const file of ['wrong.mts', 'wrong.cts']) full.write(`examples/${file}`, wrong);
-    expect(await tool('tsc', '--project', join(full.dir, 'examples'))).toMatchObject({ code: 0, stdout: '' });
+    expect(await attempt(TSC, ['--project', join(full.dir, 'examples')])).toMatchObject({ code: 0, stdout: '' });
   });
 
   test('the cdk8s example writes the operator before its resources', async () => {

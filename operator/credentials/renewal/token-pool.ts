@@ -51,7 +51,8 @@ interface PoolEntry {
   call?: IssuerCall | undefined;
   /** By route: resources that share a token may ask by different ones, of which only one is broken. */
   failures?:
-    Map<string, { readonly error: OperatorError; readonly since: number; readonly backoff: Backoff }> | undefined;
+    | Map<string, { readonly error: OperatorError; readonly since: number; readonly backoff: Backoff }>
+    | undefined;
 }
 
 /** For tenants, whose calls are rationed. */

@@ -14,7 +14,8 @@ const MAX_IN_FLIGHT_PER_NAMESPACE = 64;
 const TTL_MS = { found: 300_000, missing: 30_000, blocked: 30_000, failed: 10_000 };
 
 type UpstreamResult =
-  Exclude<Lookup, { is: 'refused' | 'throttled' }> | { readonly is: 'failed'; readonly error: OperatorError };
+  | Exclude<Lookup, { is: 'refused' | 'throttled' }>
+  | { readonly is: 'failed'; readonly error: OperatorError };
 
 interface CachedCheck {
   /** The namespace that started the check. Others with the same login share its result. */
