@@ -4,7 +4,7 @@ import { formatPath, InvalidInputError } from '../../constructs/mistakes.ts';
 import type { KeyferryProps } from '../../constructs/generated/props.ts';
 import { DEFAULT_NAMESPACE } from '../../operator/api/names.ts';
 import { type DeepInput, knownLater, knownNow, secretsIn, sourcesOf, UNKNOWN } from './inputs.ts';
-import { registerObject } from './objects.ts';
+import { registerObject, spellingsOf } from './objects.ts';
 import { findRoleConflicts, type OperatorRole, withAwsSettings } from './role.ts';
 import { objectsOfStage, type Stage, STAGES } from './stages.ts';
 import { findKnownMistakes, synthesizeKnown } from './unknowns.ts';
@@ -80,7 +80,7 @@ export class KeyferryDeployment extends pulumi.ComponentResource {
     for (const stage of STAGES) {
       // Pulumi flattens nested lists and outputs here, though its types do not say so.
       const after = [dependsOn, sourcesOf(args.install), ...(needs[stage] ?? []), ...objects] as pulumi.Resource[];
-      const secrets = stage === 'resources' ? resourceSecrets : operatorSecrets;
+      const secrets = stage === 'resources' ? resourceSecrets : operatorSecrets.flatMap(spellingsOf);
       for (const object of objectsOfStage(stage, synthesis)) {
         objects.push(registerObject(name, object, secrets, { parent: this, dependsOn: after }));
       }

@@ -1,7 +1,9 @@
 import * as kubernetes from '@pulumi/kubernetes';
 import * as pulumi from '@pulumi/pulumi';
 import { fieldOf, type Manifest } from '../../constructs/config.ts';
+import { withoutExpansion } from '../../constructs/environment.ts';
 import type { Path } from '../../constructs/mistakes.ts';
+import { trustedCAs } from '../../constructs/trusted-cas.ts';
 import { KEY_SHAPES } from '../../operator/api/inline-keys.ts';
 import { mapTree } from '../tree.ts';
 import { hasPlaceholder } from './unknowns.ts';
@@ -27,6 +29,12 @@ export function registerObject(
   const args = mapTree(object, (node, path) => (typeof node === 'string' ? inputFor(node, path, secrets) : node));
   const Resource = classOf(object);
   return new Resource(`${prefix}:${namespace === undefined ? name : `${namespace}/${name}`}`, args, options);
+}
+
+/** The forms that a secret may have in a manifest: escaped for JSON, for a variable or for both, or as tidied PEM. */
+export function spellingsOf(secret: string): string[] {
+  const forms = [secret, JSON.stringify(secret).slice(1, -1), trustedCAs.safeParse(secret).data ?? secret];
+  return [...new Set([...forms, ...forms.map(withoutExpansion)])];
 }
 
 function inputFor(text: string, path: Path, secrets: readonly string[]): unknown {
