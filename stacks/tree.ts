@@ -20,3 +20,11 @@ export function nodesOf(root: unknown): { node: unknown; path: Path }[] {
   });
   return nodes;
 }
+
+export function omit(value: unknown, paths: readonly Path[]): unknown {
+  return mapTree(value, (node, path) => (paths.some((other) => startsWith(path, other)) ? undefined : node));
+}
+
+export function startsWith(path: Path, start: Path): boolean {
+  return start.every((step, index) => path[index] === step);
+}

@@ -4,8 +4,9 @@ import { type Manifests, synthesize } from '../../constructs/manifests.ts';
 import type { Mistake, Path } from '../../constructs/mistakes.ts';
 import type { Warn } from '../../constructs/warnings.ts';
 import { KINDS } from '../../operator/api/features.ts';
-import { mapTree, nodesOf } from '../tree.ts';
+import { mapTree, nodesOf, omit, startsWith } from '../tree.ts';
 import { UNKNOWN } from './inputs.ts';
+import { withFeaturesOf, withoutDependents, withOwnNamespace } from './preview-settings.ts';
 
 const PLACEHOLDER = 'not-known-yet';
 
@@ -33,17 +34,28 @@ export function findKnownMistakes(config: unknown): Mistake[] {
 export function synthesizeKnown(config: unknown, subject: string, warn: Warn): Synthesis {
   if (unknownPaths(config).length === 0) return { ...synthesize(checkConfig(config, subject), warn), leftOut: [] };
 
-  const leftOut = pathsToLeaveOut(config);
-  const { install: known, resources } = omit(withPlaceholders(config), leftOut) as Partial<Config>;
-  // A preview must not show the namespace as deleted merely because this is unknown.
-  const isUndecided = leftOut.some((path) => startsWith(path, ['install', 'createNamespace']));
-  const install = isUndecided ? { ...known, createNamespace: true } : known;
-  const isUnfinished = (resource: Manifest): boolean => hasPlaceholder(JSON.stringify(resource));
-  const finished = (resources ?? []).filter((resource) => !isUnfinished(resource));
-  const manifests = synthesize(checkConfig({ install, resources: finished }, subject), warn);
+  const { install, resources, leftOut } = knownPartOf(config);
+  const finished = resources.filter((resource) => !isUnfinished(resource));
+  // A warning might be about what was left out. The update gives the true ones.
+  const warnUnlessGuessed = leftOut.length === 0 ? warn : (): void => {};
+  const manifests = synthesize(checkConfig({ install, resources: finished }, subject), warnUnlessGuessed);
   // A construct would refuse a placeholder for a region or a key. It writes a resource as given, and so can we.
-  const unfinished = (resources ?? []).filter(isUnfinished).map(asGiven);
+  const unfinished = resources.filter(isUnfinished).map(asGiven);
   return { ...manifests, resources: [...manifests.resources, ...unfinished], leftOut };
+}
+
+/** What a preview shows of a config that has no known mistake. Its settings are valid, and serve its resources. */
+export function knownPartOf(config: unknown): Config & Pick<Synthesis, 'leftOut'> {
+  const leftOut = pathsToLeaveOut(config);
+  const known = omit(withPlaceholders(config), leftOut) as Partial<Config>;
+  const resources = known.resources ?? [];
+  const install = withFeaturesOf(resources, known.install ?? {}, PLACEHOLDER);
+  const isUndecided = leftOut.some((path) => startsWith(path, ['install', 'createNamespace']));
+  return { install: withoutDependents(isUndecided ? withOwnNamespace(install) : install), resources, leftOut };
+}
+
+function isUnfinished(resource: Manifest): boolean {
+  return hasPlaceholder(JSON.stringify(resource));
 }
 
 function asGiven(resource: Manifest): Manifest {
@@ -75,12 +87,4 @@ function pathsToLeaveOut(config: unknown): Path[] {
     // A resource stays in the preview as long as its identity is known.
     return unknown[2] === 'spec' || unknown.length > 3 ? [] : [unknown.slice(0, 2)];
   });
-}
-
-function omit(value: unknown, paths: readonly Path[]): unknown {
-  return mapTree(value, (node, path) => (paths.some((other) => startsWith(path, other)) ? undefined : node));
-}
-
-function startsWith(path: Path, start: Path): boolean {
-  return start.every((step, index) => path[index] === step);
 }

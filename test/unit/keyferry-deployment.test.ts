@@ -1,9 +1,11 @@
 import * as kubernetes from '@pulumi/kubernetes';
 import * as pulumi from '@pulumi/pulumi';
+import { rootCertificates } from 'node:tls';
 import { describe, expect, test } from 'vitest';
 import { EcrPullRole, KeyferryDeployment } from '../../stacks/index.ts';
 import { ACCOUNT, ecrHost } from '../support/aws/names.ts';
 import { ALL_FEATURES } from '../support/operator/everything.ts';
+import { imagePullSecretOf } from '../support/operator/registry-resources.ts';
 import { credentialOf } from '../support/operator/resources.ts';
 import { readObjects, synthesize } from '../support/operator/synth.ts';
 import { scratchDirectory } from '../support/process/scratch.ts';
@@ -251,6 +253,15 @@ describe('a preview', () => {
 
     expect(urnsOf((await deploy(argsOf, { preview: true })).objects)).toEqual(urnsOf(defaults.objects));
   });
+
+  test('takes the features that the resources need to be on, while the settings are unknown', async () => {
+    const resources = [imagePullSecretOf('shop', [{ registries: [ecrHost()], aws: { roleArn: ROLE_ARN } }])];
+    const up = await deploy(() => ({ install: { features: { tenantCredentials: true } }, resources }));
+
+    const preview = await deploy(() => ({ install: unknown(), resources }), { preview: true });
+
+    expect(urnsOf(preview.objects)).toEqual(urnsOf(up.objects));
+  });
 });
 
 describe('secrets', () => {
@@ -305,6 +316,14 @@ describe('secrets', () => {
 
     expect(run.env.HTTPS_PROXY).toBe('http://user:hunter2@proxy');
     expect(sent(run)).not.toMatch(/hunter2|open-sesame/);
+  });
+
+  test.each([
+    ['a dollar sign', () => ({ env: { HTTPS_PROXY: pulumi.secret('http://user:pa$s@proxy') } })],
+    ['JSON', () => ({ tenantRegistries: [{ host: 'zot.test', audience: pulumi.secret('"quoted"') }] })],
+    ['PEM', () => ({ trustedCAs: pulumi.secret(`# Our root\n${rootCertificates[0]}`) })],
+  ])('stay secret where the manifests spell them otherwise: %s', async (_, installOf) => {
+    expect((await deploy(() => ({ install: installOf() }))).one('Deployment').secretInputs).toEqual(['spec']);
   });
 });
 
