@@ -13,9 +13,17 @@ interface DeployedContainer {
 export interface Deployment extends KubeObject {
   readonly spec: {
     readonly replicas: number;
-    readonly template: { readonly spec: { readonly containers: readonly DeployedContainer[] } };
+    readonly template: {
+      readonly metadata: { readonly labels?: Readonly<Record<string, string>> };
+      readonly spec: { readonly containers: readonly DeployedContainer[] };
+    };
   };
-  readonly status: { readonly readyReplicas?: number };
+  readonly status: {
+    readonly observedGeneration?: number;
+    readonly replicas?: number;
+    readonly updatedReplicas?: number;
+    readonly readyReplicas?: number;
+  };
 }
 
 export interface LeaderLease extends KubeObject {

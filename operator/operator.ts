@@ -1,5 +1,6 @@
 import { planInstallation } from './api/features.ts';
 import type { OperatorEnvironment } from './api/settings.ts';
+import { KEYFERRY_VERSION } from './api/version.ts';
 import { aborted, pause } from './base/async.ts';
 import type { RootLog } from './base/log.ts';
 import { startFeatures } from './features.ts';
@@ -42,7 +43,7 @@ export async function runOperator(settings: OperatorEnvironment, log: RootLog, s
   await Promise.race([runtime.informers.synced(), aborted(stop)]);
   await server.listen(settings.KEYFERRY_PORT, settings.KEYFERRY_HOST);
   isServing = true;
-  log.info('started', { features: features.join() });
+  log.info('started', { version: KEYFERRY_VERSION, features: features.join() });
 
   const stopServing = async (): Promise<void> => {
     await aborted(stop);

@@ -1,9 +1,13 @@
 // Builds the operator's bundle, and the programs that put it in manifests. It runs on Node 20 too.
 import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { chmodSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { brotliCompressSync, constants } from 'node:zlib';
+import { KEYFERRY_VERSION } from '../operator/api/version.ts';
+import { contentsOf } from './bundled-packages.ts';
 import { configJsonSchema } from './config-schema.ts';
 import { noticesFor } from './notices.ts';
+import { SBOM_FILE, sbomFor } from './sbom.ts';
 
 const common = {
   bundle: true,
@@ -13,6 +17,8 @@ const common = {
   mainFields: ['module', 'main'],
   logLevel: 'warning',
   metafile: true,
+  // The output names its sources, and must be the same when node_modules is a link.
+  preserveSymlinks: true,
 } satisfies BuildOptions;
 
 /** One CommonJS build serves `import` and `require`, so a program that uses both gets the same classes. */
@@ -31,8 +37,20 @@ const installer = {
 const withoutApiClients: Plugin = {
   name: 'without-api-clients',
   setup(bundler) {
-    const filter = /node_modules[\\/](undici|@kubernetes[\\/]client-node[\\/]dist[\\/]gen)[\\/]index\.js$/;
-    bundler.onLoad({ filter }, () => ({ contents: 'module.exports = {};' }));
+    const stub = { contents: 'module.exports = {};' };
+    // Out of node_modules, or the SBOM would list it.
+    bundler.onResolve({ filter: /^undici$/ }, ({ path }) => ({ path, namespace: 'stub' }));
+    bundler.onLoad({ filter: /^/, namespace: 'stub' }, () => stub);
+    bundler.onLoad({ filter: /@kubernetes[\\/]client-node[\\/]dist[\\/]gen[\\/]index\.js$/ }, () => stub);
+  },
+};
+
+/** With all of our package.json in the operator, an edit to one of its scripts would roll every pod. */
+const onlyOurVersion: Plugin = {
+  name: 'only-our-version',
+  setup(bundler) {
+    const ours = { contents: JSON.stringify({ version: KEYFERRY_VERSION }), loader: 'json' } as const;
+    bundler.onLoad({ filter: /package\.json$/ }, ({ path }) => (path === resolve('package.json') ? ours : undefined));
   },
 };
 
@@ -65,7 +83,7 @@ const operator = await build({
   legalComments: 'eof',
   // The loader gives the bundle `require` and no `import()`.
   supported: { 'dynamic-import': false },
-  plugins: [withoutApiClients],
+  plugins: [withoutApiClients, onlyOurVersion],
 });
 const params = { [constants.BROTLI_PARAM_QUALITY]: 9, [constants.BROTLI_PARAM_LGWIN]: 22 };
 writeFileSync(
@@ -73,7 +91,7 @@ writeFileSync(
   brotliCompressSync(readFileSync('build/bundle/operator.cjs'), { params }),
 );
 
-await build({
+const library = await build({
   ...installer,
   entryPoints: {
     index: 'constructs/index.ts',
@@ -84,7 +102,7 @@ await build({
   },
   packages: 'external',
   // `keyferry` and `keyferry/pulumi` must throw the same InvalidInputError.
-  plugins: [sharing(/\/mistakes\.ts$/, 'mistakes'), sharingPlus],
+  plugins: [sharing(/\/mistakes\.ts$/, 'mistakes'), sharingPlus, onlyOurVersion],
 });
 
 const cli = await build({
@@ -92,12 +110,14 @@ const cli = await build({
   entryPoints: { cli: 'cli/main.ts' },
   // What only the command needs is bundled, so that importing the constructs installs none of it.
   external: ['cdk8s', 'constructs', 're2js', 'yaml', 'zod'],
-  plugins: [withoutApiClients, sharingPlus],
+  plugins: [withoutApiClients, sharingPlus, onlyOurVersion],
 });
 chmodSync('build/cli.cjs', 0o755);
 
 writeFileSync('build/keyferry.schema.json', `${JSON.stringify(configJsonSchema(), undefined, 2)}\n`);
-writeFileSync('build/THIRD_PARTY_NOTICES', noticesFor([operator.metafile, cli.metafile, plus.metafile]));
+const contents = contentsOf([operator, cli, plus, library].map(({ metafile }) => metafile));
+writeFileSync('build/THIRD_PARTY_NOTICES', noticesFor(contents));
+writeFileSync(SBOM_FILE, `${JSON.stringify(sbomFor(contents), undefined, 2)}\n`);
 // The declarations describe CommonJS files.
 mkdirSync('build/types', { recursive: true });
 writeFileSync('build/types/package.json', '{ "type": "commonjs" }\n');

@@ -31,7 +31,7 @@ export function addStatus(program: Command): void {
 
 async function showStatus(cluster: Cluster, options: StatusOptions): Promise<void> {
   const { client, server } = cluster;
-  const [{ install, operator }, { rows, refusals }, api] = await Promise.all([
+  const [{ install, operator, version }, { rows, refusals }, api] = await Promise.all([
     readHealth(client),
     readRows(cluster, options),
     client.discover({ group: GROUP, version: VERSION }),
@@ -45,7 +45,7 @@ async function showStatus(cluster: Cluster, options: StatusOptions): Promise<voi
   const health = formatTable(
     install.map(({ name, ok, message }) => [`${colored(toneOf(ok))} ${name}`, plain(message)]),
   );
-  print(options, { install, resources }, () => `${health}\n\n${formatRows(resources, now)}`);
+  print(options, { version, install, resources }, () => `${health}\n\n${formatRows(resources, now)}`);
   if (refusals.length > 0)
     console.error(
       `You may not list ${refusals

@@ -3,6 +3,7 @@ import { apiServiceName } from '../../operator/api/features.ts';
 import { OPERATOR_NAME } from '../../operator/api/names.ts';
 import { API_SERVICE, LEASE, MUTATING_WEBHOOKS } from '../../operator/api/resource-type.ts';
 import type { CommonStatus } from '../../operator/api/status.ts';
+import { KEYFERRY_VERSION } from '../../operator/api/version.ts';
 import type { Client } from '../../operator/kube/client/client.ts';
 import { hasCode } from '../../operator/kube/client/errors.ts';
 import type { KubeObject } from '../../operator/model/objects.ts';
@@ -15,6 +16,7 @@ import {
   type LeaderLease,
 } from '../installation.ts';
 import type { OperatorState } from './rows.ts';
+import { countReadyByVersion, describeVersion, isRollingOut, versionOf, type VersionReport } from './version.ts';
 
 export interface ComponentHealth {
   readonly name: string;
@@ -30,7 +32,9 @@ type WebhookConfiguration = KubeObject & {
 const FORBIDDEN = Symbol('forbidden');
 
 /** From the API server alone, so it works while the operator does not. */
-export async function readHealth(client: Client): Promise<{ install: ComponentHealth[]; operator: OperatorState }> {
+export async function readHealth(
+  client: Client,
+): Promise<{ install: ComponentHealth[]; operator: OperatorState; version: VersionReport }> {
   const named = { name: OPERATOR_NAME };
   const [bound, deployments, leases, webhooks, apiService] = await Promise.all([
     unlessForbidden(findOperatorNamespace(client)),
@@ -49,6 +53,7 @@ export async function readHealth(client: Client): Promise<{ install: ComponentHe
   const leader = linesFor('leader', leases, (found) => [leaderHealth(found.filter(isCurrent))]);
   const diagnostics =
     apiService === FORBIDDEN ? await probeDiagnostics(client) : apiService && apiServiceHealth(apiService.status);
+  const { version, lines: versionLines } = await readVersion(client, current);
   const install = [
     ...linesFor('operator', deployments, (found) => [
       replicaHealth(current),
@@ -57,9 +62,24 @@ export async function readHealth(client: Client): Promise<{ install: ComponentHe
     ...leader,
     ...linesFor('webhooks', webhooks, (found) => (found ? [webhookHealth(found)] : [])),
     ...(diagnostics ? [diagnostics] : []),
+    ...versionLines,
   ];
   const isRunning = leader[0]?.ok ?? diagnostics?.ok;
-  return { install, operator: { isRunning, features: current && featuresOf(current), namespace } };
+  return { install, version, operator: { isRunning, features: current && featuresOf(current), namespace } };
+}
+
+/** A rollout, or a command of another version, is no fault. */
+async function readVersion(
+  client: Client,
+  deployment: Deployment | undefined,
+): Promise<{ version: VersionReport; lines: ComponentHealth[] }> {
+  if (!deployment) return { version: { command: KEYFERRY_VERSION }, lines: [] };
+  const counts = isRollingOut(deployment) ? await unlessForbidden(countReadyByVersion(client, deployment)) : undefined;
+  const readyReplicas = counts === FORBIDDEN ? undefined : counts;
+  return {
+    version: { command: KEYFERRY_VERSION, operator: versionOf(deployment), readyReplicas },
+    lines: [{ name: 'version', ok: true, message: describeVersion(deployment, readyReplicas) }],
+  };
 }
 
 /** Anybody may ask what an API serves, and only a running replica answers for this one. */

@@ -115,4 +115,10 @@ export const METRICS = {
     help: '1 on the replica that holds the Lease, and 0 on the others.',
     labels: [],
   },
+  buildInfo: {
+    name: 'keyferry_build_info',
+    type: 'gauge',
+    help: "Always 1. The label has the replica's version.",
+    labels: ['version'],
+  },
 } as const satisfies Record<string, MetricDeclaration>;

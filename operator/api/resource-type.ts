@@ -32,6 +32,7 @@ export const MUTATING_WEBHOOKS = builtIn('admissionregistration.k8s.io', 'Mutati
 export const NAMESPACE = builtIn('', 'Namespace');
 export const NODE = builtIn('', 'Node');
 export const POD = builtIn('', 'Pod');
+export const REPLICA_SET = builtIn('apps', 'ReplicaSet');
 export const SECRET: ResourceType = { ...builtIn('', 'Secret'), credentialFields: ['data'] };
 export const SERVICE_ACCOUNT = builtIn('', 'ServiceAccount');
 export const SUBJECT_ACCESS_REVIEW = builtIn('authorization.k8s.io', 'SubjectAccessReview');

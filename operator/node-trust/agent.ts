@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { HARBOR_SERVER_CONFIGURATION } from '../api/harbor.ts';
 import { NODE } from '../api/resource-type.ts';
 import type { OperatorEnvironment } from '../api/settings.ts';
+import { KEYFERRY_VERSION } from '../api/version.ts';
 import { aborted, pause } from '../base/async.ts';
 import { messageOf } from '../base/errors.ts';
 import type { RootLog } from '../base/log.ts';
@@ -44,7 +45,7 @@ export async function runNodeAgent(settings: OperatorEnvironment, log: RootLog, 
   servers.onChange(() => changed.abort());
   crd.onChange(() => changed.abort());
   await Promise.race([runtime.informers.synced(), aborted(stop)]);
-  log.info('started', { node });
+  log.info('started', { version: KEYFERRY_VERSION, node });
   while (!stop.aborted) {
     changed = new AbortController();
     if (!certsDir.isMounted)

@@ -1,5 +1,6 @@
 // What changes when the settings do. Each test starts where the last one ended.
 import { describe, expect, test } from 'vitest';
+import manifest from '../../package.json' with { type: 'json' };
 import { pathOf } from '../support/cluster/api.ts';
 import { callHttps } from '../support/net/https.ts';
 import { accountOf, namespaceOf } from '../support/operator/resources.ts';
@@ -45,7 +46,10 @@ test('authenticated metrics go only to a token that may get /metrics, and only o
   await kubectl('create', 'clusterrolebinding', 'prometheus', role, '--serviceaccount=default:prometheus');
   await expect
     .poll(() => scrape(token))
-    .toMatchObject({ status: 200, body: expect.stringContaining('keyferry_leader') });
+    .toMatchObject({
+      status: 200,
+      body: expect.stringContaining(`keyferry_build_info{version="${manifest.version}"} 1`),
+    });
   expect(replica.log()).not.toContain(token);
   await replica.stop();
 });

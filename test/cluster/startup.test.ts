@@ -1,5 +1,6 @@
 import { createServer } from 'node:net';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import manifest from '../../package.json' with { type: 'json' };
 import { startControlPlane } from '../support/cluster/control-plane.ts';
 import { writeKubeconfig } from '../support/cluster/kubeconfig.ts';
 import { createAuthority } from '../support/net/certificates.ts';
@@ -37,7 +38,9 @@ describe('a cluster whose CA file holds only an intermediate', () => {
     const replica = await startReplica({ objects, scratch: pki, kubeconfig: kubeconfigAt('localhost'), name: 'sni' });
     onTestFinished(() => replica.stop('SIGKILL'));
 
-    await expect.poll(() => replica.lines().map(({ msg }) => msg)).toContain('started');
+    await expect
+      .poll(() => replica.lines().find(({ msg }) => msg === 'started'))
+      .toMatchObject({ version: manifest.version });
   });
 
   test('is reached by the command, through the proxy that kubectl would use', async () => {

@@ -1,8 +1,10 @@
 // Part of commands.test.ts. It starts and ends with one Ready credential, `shop`.
 import { expect, onTestFinished, test } from 'vitest';
+import manifest from '../../package.json' with { type: 'json' };
 import { pathOf } from '../support/cluster/api.ts';
 import { credentialOf, CREDENTIALS, keysOf, secretOf } from '../support/operator/resources.ts';
 import { keyferryCommand } from '../support/package.ts';
+import { waitFor } from '../support/wait.ts';
 
 const DEPLOYMENT = '/apis/apps/v1/namespaces/keyferry-system/deployments/keyferry';
 const PODS = '/api/v1/namespaces/keyferry-system/pods';
@@ -16,13 +18,17 @@ export function statusCommandSuite(world) {
     onTestFinished(() => Promise.all(objects.map((object) => world.api.delete(pathOf(object)))));
   }
 
-  test('is healthy only while every credential is looked after', async () => {
-    // No kubelet runs here to say so.
+  /** No kubelet runs here to say so. */
+  async function markPodsReady() {
     for (const { metadata } of await world.api.list(PODS))
       await world.api.patch(`${PODS}/${metadata.name}/status`, {
         status: { conditions: [{ type: 'Ready', status: 'True' }] },
       });
-    await expect.poll(status).toMatchObject({ code: 0 });
+  }
+
+  test('is healthy only while every credential is looked after', async () => {
+    await markPodsReady();
+    await expect.poll(status).toMatchObject({ code: 0, stdout: expect.stringContaining(` ${manifest.version}\n`) });
 
     await world.api.patch(`${CREDENTIALS}/shop`, { spec: { suspend: true } });
     await expect.poll(() => world.ready('shop')).toMatchObject({ reason: 'Suspended' });
@@ -37,6 +43,43 @@ export function statusCommandSuite(world) {
     expect(await status()).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/shop +Unknown +Unattended.*install\.features\.ecr is off/s),
+    });
+  });
+
+  test("names the versions in a rollout, and the command's when it is another", async () => {
+    const { spec } = operator();
+    const setVersion = (version) =>
+      world.api.patch(DEPLOYMENT, {
+        spec: { template: { metadata: { labels: { 'app.kubernetes.io/version': version } } } },
+      });
+    const report = async () => {
+      const { version, install } = JSON.parse((await status('-o', 'json')).stdout);
+      return { ...version, ...install.find(({ name }) => name === 'version') };
+    };
+    async function finishRollout() {
+      await waitFor('the rollout', async () => {
+        await markPodsReady();
+        const { metadata, status: seen } = await world.api.get(DEPLOYMENT);
+        const counts = [seen.replicas, seen.updatedReplicas, seen.readyReplicas];
+        return seen.observedGeneration === metadata.generation && counts.every((count) => count === spec.replicas);
+      });
+    }
+    onTestFinished(() => setVersion(manifest.version));
+
+    await setVersion(null);
+    await finishRollout();
+    expect(await report()).toMatchObject({
+      ok: true,
+      message: `older than 0.2.0; this command is ${manifest.version}`,
+    });
+
+    await setVersion('9.0.0');
+    expect(await report()).toMatchObject({
+      ok: true,
+      message: `rolling out 9.0.0; 2 ready replicas are still older than 0.2.0; this command is ${manifest.version}`,
+      command: manifest.version,
+      operator: '9.0.0',
+      readyReplicas: { 'older than 0.2.0': 2 },
     });
   });
 

@@ -1,10 +1,13 @@
 import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { npmTarball } from '../../scripts/release/npm-tarball.ts';
 import { REPO } from './operator/synth.ts';
 import { attempt, run } from './process/run.ts';
 import { scratchDirectory } from './process/scratch.ts';
 
 export const CLI = join(REPO, 'build/cli.cjs');
+
+let packing;
 
 /** Runs the built command against a cluster, as its administrator. The last argument may be `{ input, env }`. */
 export function keyferryCommand(cluster, ...args) {
@@ -16,16 +19,13 @@ export function keyferryCommand(cluster, ...args) {
 }
 
 /**
- * An empty project outside the checkout, with the tarball of `npm pack` unpacked in it. Tests reach no registry, so
+ * An empty project outside the checkout, with a release's tarball unpacked in it. Tests reach no registry, so
  * what the package depends on is linked from ours: that, and `extras`, and nothing else.
  */
 export async function projectWithPackage(extras = []) {
   const scratch = scratchDirectory('consumer');
   const installed = join(scratch.dir, 'node_modules/keyferry');
-  const packed = await run('npm', ['pack', '--ignore-scripts', '--json', '--pack-destination', scratch.dir], {
-    cwd: REPO,
-  });
-  const tarball = join(scratch.dir, JSON.parse(packed)[0].filename);
+  const tarball = scratch.write('keyferry.tgz', await (packing ??= npmTarball()));
   mkdirSync(installed, { recursive: true });
   await run('tar', ['-xf', tarball, '--strip-components=1', '-C', installed]);
 

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { type MetricDeclaration, METRICS } from '../../api/metrics.ts';
+import { KEYFERRY_VERSION } from '../../api/version.ts';
 
 type Declared = typeof METRICS;
 type KeyOfType<Type> = { [Key in keyof Declared]: Declared[Key]['type'] extends Type ? Key : never }[keyof Declared];
@@ -20,6 +21,7 @@ export class Metrics {
       else if (type === 'counter') new Counter(options);
       else new Histogram({ ...options, buckets: BUCKETS });
     }
+    this.gauge('buildInfo', (add) => add({ version: KEYFERRY_VERSION }, 1));
     this.gauge('activeResources', (add) => process.getActiveResourcesInfo().forEach((type) => add({ type }, 1)));
   }
 
