@@ -1,5 +1,5 @@
 // What one tenant's objects may cost. `npm run bench` has the same at full size, with times.
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { annotatedAccountOf, bulkySecretOf, LONG_LIST, longListAccountOf } from '../support/operator/bulky-objects.ts';
 import { bindingsIn, pullSecretBindingOf, WITH_HARBOR } from '../support/operator/harbor-resources.ts';
 import { accountOf, accountPath, CREDENTIALS, credentialOf, keysOf, readyOf } from '../support/operator/resources.ts';
@@ -28,70 +28,6 @@ async function renew(replica, name) {
   await replica.waitFor('empty queues', async () => !(await replica.metric('keyferry_queue_depth')));
   expect(await replica.probe('/readyz')).toBe(200);
 }
-
-/** So that later tests' replicas need not read them. */
-const deleteAfterTest = (namespace, plural) =>
-  onTestFinished(() => world.api.delete(`/api/v1/namespaces/${namespace}/${plural}`));
-
-describe('a small heap is enough, live and at start, beside', () => {
-  test('accounts with big annotations', async () => {
-    const first = await restart(SMALL_HEAP);
-    await world.deliver('notes');
-    deleteAfterTest('notes', 'serviceaccounts');
-    for (const [index, name] of numbered('bulk', 160).entries())
-      await world.api.create(annotatedAccountOf('notes', name, { isOurs: index % 2 === 0 }));
-    await renew(first, 'notes');
-
-    await renew(await restart(SMALL_HEAP), 'notes');
-    await expect.poll(() => world.ready('notes')).toMatchObject({ status: 'True' });
-  });
-
-  test('accounts with long lists, which get, keep and lose our entry', async () => {
-    const first = await restart(SMALL_HEAP);
-    await world.deliver('lists', { serviceAccounts: ['default'] });
-    deleteAfterTest('lists', 'serviceaccounts');
-    for (const name of numbered('bulk', 100)) await world.api.create(longListAccountOf('lists', name));
-    const choose = (...serviceAccounts) => world.api.patch(`${CREDENTIALS}/lists`, { spec: { serviceAccounts } });
-    const ownEntries = longListAccountOf('lists', 'bulk-90').imagePullSecrets.map(({ name }) => name);
-    const afterOwn = async () => (await world.entries('lists', 'bulk-90')).slice(LONG_LIST.entries);
-
-    await choose('bulk-9*');
-    await first.waitFor('the entries', async () => (await world.ready('lists'))?.status === 'True');
-    expect(await afterOwn()).toEqual(['lists']);
-
-    const accountWrites = () => world.keyferry.writes().filter(({ resource }) => resource === 'serviceaccounts');
-    await expect.poll(() => world.entries('lists')).toEqual([]);
-    await world.keyferry.stopAll();
-    const before = accountWrites().length;
-    const second = await restart(SMALL_HEAP);
-    await second.waitFor('every account', async () => (await reconciles(second, 'account-entries')) > 100);
-    await renew(second, 'lists');
-    expect(accountWrites().slice(before)).toEqual([]);
-    expect(await afterOwn()).toEqual(['lists']);
-
-    await choose();
-    await expect.poll(afterOwn).toEqual([]);
-    expect(await world.entries('lists', 'bulk-90')).toEqual(ownEntries);
-  });
-
-  test('big Secrets under our label or our name', async () => {
-    const first = await restart(SMALL_HEAP);
-    await world.deliver('poser');
-    const others = numbered('elsewhere', 20);
-    await world.addNamespaces(...others);
-    for (const namespace of ['poser', ...others]) deleteAfterTest(namespace, 'secrets');
-    for (const name of others) {
-      await world.api.create(bulkySecretOf(name, 'poser'));
-      await world.api.create(bulkySecretOf('poser', name, { isLabelled: true }));
-    }
-    for (const name of numbered('notes', 120))
-      await world.api.create(bulkySecretOf('poser', name, { bulk: 'annotations', isLabelled: true }));
-    await renew(first, 'poser');
-
-    await renew(await restart(SMALL_HEAP), 'poser');
-    await expect.poll(() => world.ready('poser')).toMatchObject({ status: 'True' });
-  });
-});
 
 test("reconciles grow linearly with a namespace's PullSecretBindings and accounts, and the Lease is kept", async () => {
   const replica = await restart();
@@ -174,5 +110,66 @@ describe('past a limit, a resource names it, and recovers:', () => {
     await world.api.delete(`${bindingsIn('bound')}/first`);
     await expect.poll(() => ready('third')).toMatchObject({ status: 'True' });
     await expect.poll(() => world.entries('bound')).toEqual(['second', 'third']);
+  });
+});
+
+// Last, so that no other test's replica need read these objects. Each sort alone would overfill the heap.
+describe('a small heap is enough', () => {
+  const accountWrites = () => world.keyferry.writes().filter(({ resource }) => resource === 'serviceaccounts');
+  const choose = (...serviceAccounts) => world.api.patch(`${CREDENTIALS}/lists`, { spec: { serviceAccounts } });
+  const afterOwn = async () => (await world.entries('lists', 'bulk-90')).slice(LONG_LIST.entries);
+  let first;
+  beforeAll(async () => {
+    first = await restart(SMALL_HEAP);
+  });
+
+  test('beside accounts with big annotations', async () => {
+    await world.deliver('notes');
+    for (const [index, name] of numbered('bulk', 160).entries())
+      await world.api.create(annotatedAccountOf('notes', name, { isOurs: index % 2 === 0 }));
+    await renew(first, 'notes');
+    await expect.poll(() => world.ready('notes')).toMatchObject({ status: 'True' });
+  });
+
+  test('beside big Secrets under our label or our name', async () => {
+    await world.deliver('poser');
+    const others = numbered('elsewhere', 20);
+    await world.addNamespaces(...others);
+    for (const name of others) {
+      await world.api.create(bulkySecretOf(name, 'poser'));
+      await world.api.create(bulkySecretOf('poser', name, { isLabelled: true }));
+    }
+    for (const name of numbered('notes', 120))
+      await world.api.create(bulkySecretOf('poser', name, { bulk: 'annotations', isLabelled: true }));
+    await renew(first, 'poser');
+    await expect.poll(() => world.ready('poser')).toMatchObject({ status: 'True' });
+  });
+
+  test('beside accounts with long lists, which get our entry', async () => {
+    await world.deliver('lists', { serviceAccounts: ['default'] });
+    for (const name of numbered('bulk', 100)) await world.api.create(longListAccountOf('lists', name));
+
+    await choose('bulk-9*');
+    await first.waitFor('the entries', async () => (await world.ready('lists'))?.status === 'True');
+    expect(await afterOwn()).toEqual(['lists']);
+    await expect.poll(() => world.entries('lists')).toEqual([]);
+  });
+
+  test('to start beside all of those, and the long lists keep our entry, and then lose it', async () => {
+    await world.keyferry.stopAll();
+    const before = accountWrites().length;
+    const second = await restart(SMALL_HEAP);
+    await second.waitFor('every account', async () => (await reconciles(second, 'account-entries')) > 260);
+    for (const name of ['notes', 'poser', 'lists']) {
+      await renew(second, name);
+      await expect.poll(() => world.ready(name)).toMatchObject({ status: 'True' });
+    }
+    expect(accountWrites().slice(before)).toEqual([]);
+    expect(await afterOwn()).toEqual(['lists']);
+
+    await choose();
+    await expect.poll(afterOwn).toEqual([]);
+    const ownEntries = longListAccountOf('lists', 'bulk-90').imagePullSecrets.map(({ name }) => name);
+    expect(await world.entries('lists', 'bulk-90')).toEqual(ownEntries);
   });
 });
