@@ -28,6 +28,9 @@ import { SourceSecrets } from './source-secrets.ts';
 import type { CredentialSource } from './source.ts';
 import { unmatchedEntries } from './unmatched-entries.ts';
 
+/** Where issuers are given longer to answer, a token also waits longer for its resource's others. */
+const MIN_GATHER_MS = 2000;
+
 export interface CredentialDeps {
   readonly runtime: Runtime;
   readonly delivery: Delivery;
@@ -60,7 +63,14 @@ export class CredentialController<Spec> {
       },
     });
     const sources = { ...identities, readSecret: (secret: SecretName) => secrets.read(secret) };
-    this.#renewer = new Renewer({ clock: wallClock, pool: issuing.pool, verifier: issuing.verifier, sources });
+    const gatherMs = Math.max(MIN_GATHER_MS, runtime.callOptions.timeoutMs / 5);
+    this.#renewer = new Renewer({
+      clock: wallClock,
+      pool: issuing.pool,
+      verifier: issuing.verifier,
+      sources,
+      gatherMs,
+    });
     runtime.onStepDown(() => this.#renewer.clear());
 
     this.#renewals = runtime.controller({

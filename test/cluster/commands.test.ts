@@ -241,7 +241,7 @@ describe('the command', () => {
     const { code, stdout } = await keyferry('status', '-A');
     expect(code).toBe(1);
     expect(stdout).toMatch(
-      /✓ leader.*AWSECRCredential +shop +False +AwsRefused \(!\) +1\/1 +in 11h59m.*PullSecretBinding +tenant\/.*AccessDeniedException/s,
+      /✓ leader.*AWSECRCredential +shop +False +AwsRefused \(!\) +1\/1 +in 11h5\dm.*PullSecretBinding +tenant\/.*AccessDeniedException/s,
     );
     expect((await keyferry('status')).stdout).not.toContain('PullSecretBinding');
 

@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, test } from 'vitest';
+import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { ACCOUNT, ecrHost } from '../support/aws/names.ts';
 import { pathOf } from '../support/cluster/api.ts';
 import { REDIRECT_HOST } from '../support/issuers/faults.ts';
@@ -13,7 +13,8 @@ const HOUR = 3_600_000;
 const HUB_KEY = 'https://index.docker.io/v1/';
 const DELIVERED = { status: 'True', reason: 'Delivered' };
 
-const world = useWorld({ withIssuers: true, install: FOR_TENANTS, env: { KEYFERRY_TIMEOUT_SECONDS: '4' } });
+// With a long timeout, logins wait for each other however busy the machine is.
+const world = useWorld({ withIssuers: true, install: FOR_TENANTS, env: { KEYFERRY_TIMEOUT_SECONDS: '150' } });
 
 const made = [];
 world.regcred = async (name, logins, spec) => {
@@ -145,6 +146,11 @@ describe('all eight issuers', () => {
 });
 
 describe('promise 8: a login fails alone', () => {
+  beforeAll(async () => {
+    await world.keyferry.stopAll();
+    await world.keyferry.start({ env: { KEYFERRY_TIMEOUT_SECONDS: '4' } });
+  });
+
   test('with one issuer hanging, another renews on time, and an expired login for quay.io is taken out', async () => {
     const { quay, tokenExchange } = world.standIns;
     quay.trust(['system:serviceaccount:keyferry-system:keyferry-pull'], 'acme+short');

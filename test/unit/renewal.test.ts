@@ -136,7 +136,7 @@ function simulate() {
       run: (_, call) => call({}),
       wake: () => (dueAt = sim.now),
     });
-    renewer = new Renewer({ clock, pool, verifier, sources: {} });
+    renewer = new Renewer({ clock, pool, verifier, sources: {}, gatherMs: 2000 });
   };
   sim.restart();
   return sim;

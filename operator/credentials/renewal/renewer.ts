@@ -9,8 +9,6 @@ import { isExpired, type RenewalSpec, slotsFor, type Token, type TokenSlot, with
 import type { Verifier } from './verifier.ts';
 import { vet, type Vetted } from './vetting.ts';
 
-/** How long a new token waits for the resource's others, so that the copies are written once. */
-const GATHER_MS = 2000;
 /** Timers stand still while a machine is suspended, so the clock is looked at this often. */
 const MAX_SLEEP_MS = 60_000;
 
@@ -34,6 +32,8 @@ export interface RenewerOptions {
   readonly pool: TokenPool;
   readonly verifier: Verifier;
   readonly sources: IdentitySources;
+  /** How long a new token waits for the resource's others, so that the copies are written once. */
+  readonly gatherMs: number;
 }
 
 /** All that failed in one pass. The first failure gives the reason. */
@@ -84,11 +84,11 @@ export class Renewer {
 
   /** Returns how long to wait until the next pass. It throws if a login fails, after it has saved the others. */
   async renew(task: RenewalTask): Promise<number> {
-    const { clock } = this.#options;
+    const { clock, gatherMs } = this.#options;
     const slots = withinSize(await this.#orderDue(task), task.tenant !== undefined);
     const now = clock.now();
     const awaited = slots.filter(({ awaitedSince, error }) => awaitedSince !== undefined && !error);
-    const gatherUntil = Math.max(0, ...awaited.map(({ awaitedSince = 0 }) => awaitedSince + GATHER_MS));
+    const gatherUntil = Math.max(0, ...awaited.map(({ awaitedSince = 0 }) => awaitedSince + gatherMs));
     const news = slots.filter(({ isNew }) => isNew);
     const isGathering = now < gatherUntil && news.length > 0 && news.every((slot) => mayWait(slot, gatherUntil));
     const tokens = isGathering ? [] : slots.flatMap((slot) => storedForm(slot, task, now) ?? []);

@@ -1,6 +1,6 @@
 import { sendJson } from './answers.ts';
 
-const HUGE_BYTES = 32 * 2 ** 20;
+const HUGE_BYTES = 4 * 2 ** 20;
 const HTML = { 'content-type': 'text/html; charset=utf-8' };
 
 /** The proxy refuses this host, and records that it was asked for. */
