@@ -11,6 +11,9 @@ export KEYFERRY_KUBERNETES=${KEYFERRY_KUBERNETES:-1.34}
 conda_packages=(nodejs=24 kubernetes-{server,node,client}="$KEYFERRY_KUBERNETES" etcd crane)
 # Only tests use this, and it brings a Python of its own.
 moto_packages=(moto=5.1)
+# The chart is tested with both. They cannot share a prefix.
+helm3_packages=(kubernetes-helm=3)
+helm4_packages=(kubernetes-helm=4)
 # Only the node tier uses these, and it needs root too.
 node_tier_packages=(containerd runc containernetworking-plugins iproute2 iptables busybox-static)
 
@@ -95,6 +98,9 @@ need setpriv "tie test servers to the life of their test"
 export PATH=$repo/node_modules/.bin:$conda_prefix/bin:$debian_prefix/usr/bin:$PATH:/usr/sbin:/sbin
 # Kept off the PATH, where its Python would hide the machine's.
 export KEYFERRY_MOTO=$moto_prefix/bin/moto_server
+KEYFERRY_HELM3=$(prefix_for "${helm3_packages[@]}")/bin/helm
+KEYFERRY_HELM4=$(prefix_for "${helm4_packages[@]}")/bin/helm
+export KEYFERRY_HELM3 KEYFERRY_HELM4
 export AWS_EC2_METADATA_DISABLED=true
 export CDK8S_CHECK_UPGRADE=false
 export PULUMI_SKIP_UPDATE_CHECK=true PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true
@@ -107,6 +113,8 @@ flock 9
 {
   install_from_conda "${conda_packages[@]}"
   [ "$1" != vitest ] || install_from_conda "${moto_packages[@]}"
+  [ "$1" != vitest ] || install_from_conda "${helm3_packages[@]}"
+  [ "$1" != vitest ] || install_from_conda "${helm4_packages[@]}"
   [ "$1" != vitest ] || unpack_from_debian prometheus promtool
   unpack_from_debian docker-registry
   install_node_tier_packages
