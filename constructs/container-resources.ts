@@ -1,40 +1,47 @@
-import { k8s } from 'cdk8s-plus-27';
-import type { InstallSettings } from './install-settings.ts';
+import type { V1ResourceRequirements } from '@kubernetes/client-node';
+import type { Expression, Lazy } from './expressions/expression.ts';
+import { entryOr, ifElse, mapValues, merge, operator, orElse, replace, toText } from './expressions/operators.ts';
 import type { Quantities } from './generated/props.ts';
+import { settings } from './settings.ts';
+
+type Quantity = string | number;
 
 const DEFAULTS = { requests: { cpu: '50m', memory: '128Mi' }, limits: { memory: '384Mi' } };
+const FACTORS = {
+  m: 0.001,
+  ...Object.fromEntries('k M G T P E'.split(' ').map((suffix, index) => [suffix, 1000 ** (index + 1)])),
+  ...Object.fromEntries('Ki Mi Gi Ti Pi Ei'.split(' ').map((suffix, index) => [suffix, 1024 ** (index + 1)])),
+};
+
+const times = operator(
+  (digits: string, factor: number) => Number(digits) * factor,
+  (digits, factor) => `mulf ${digits} ${factor}`,
+);
+const isLess = operator(
+  (a: number, b: number) => a < b,
+  (a, b) => `lt ${a} ${b}`,
+);
 
 /** Merges the user's requests and limits over the defaults. A default is adjusted so that request <= limit. */
-export function containerResources({
-  requests = {},
-  limits = {},
-}: InstallSettings['resources']): k8s.ResourceRequirements {
-  const defaultRequests = Object.entries(DEFAULTS.requests).map(([name, byDefault]) => [
-    name,
-    ordered(byDefault, limits[name])[0],
-  ]);
-  const defaultLimits = Object.entries(DEFAULTS.limits).map(([name, byDefault]) => [
-    name,
-    ordered(byDefault, requests[name])[1],
-  ]);
+export function containerResources(): Lazy<V1ResourceRequirements> {
+  const requests = orElse<Quantities>(settings.resources.requests, {});
+  const limits = orElse<Quantities>(settings.resources.limits, {});
+  const defaultRequests = Object.entries(DEFAULTS.requests).map(([name, byDefault]) => {
+    const limit = entryOr<Quantity, string>(limits, name, byDefault);
+    return [name, ifElse<Quantity>(isLess(amountOf(limit), amountOf(byDefault)), limit, byDefault)] as const;
+  });
+  const defaultLimits = Object.entries(DEFAULTS.limits).map(([name, byDefault]) => {
+    const request = entryOr<Quantity, string>(requests, name, byDefault);
+    return [name, ifElse<Quantity>(isLess(amountOf(request), amountOf(byDefault)), byDefault, request)] as const;
+  });
+  const asText = (quantity: Expression<Quantity>): Expression<string> => toText(quantity);
   return {
-    requests: toQuantities({ ...(Object.fromEntries(defaultRequests) as Quantities), ...requests }),
-    limits: toQuantities({ ...(Object.fromEntries(defaultLimits) as Quantities), ...limits }),
+    requests: mapValues(merge<Quantity>(Object.fromEntries(defaultRequests), requests), 'request', asText),
+    limits: mapValues(merge<Quantity>(Object.fromEntries(defaultLimits), limits), 'limit', asText),
   };
 }
 
-function ordered(byDefault: string, given: string | number = byDefault): (string | number)[] {
-  return [byDefault, given].toSorted((a, b) => amountOf(a) - amountOf(b));
-}
-
-function amountOf(quantity: string | number): number {
-  const [, prefix = '', isBinary] = /([mkKMGTPE])(i)?$/.exec(String(quantity)) ?? [];
-  const power = prefix === 'm' ? -1 : prefix === '' ? 0 : 'KMGTPE'.indexOf(prefix.toUpperCase()) + 1;
-  return Number.parseFloat(String(quantity)) * (isBinary ? 1024 : 1000) ** power;
-}
-
-function toQuantities(amounts: Quantities): Record<string, k8s.Quantity> {
-  return Object.fromEntries(
-    Object.entries(amounts).map(([name, amount]) => [name, k8s.Quantity.fromString(String(amount))]),
-  );
+function amountOf(quantity: Lazy<Quantity>): Expression<number> {
+  const text = toText(quantity);
+  return times(replace(text, '[a-zA-Z]+$', ''), entryOr<number, number>(FACTORS, replace(text, '^[0-9.]+', ''), 1));
 }

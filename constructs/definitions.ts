@@ -1,15 +1,26 @@
-import { ApiObject } from 'cdk8s';
-import type { Construct } from 'constructs';
 import type { KindDeclaration } from '../operator/api/declaration.ts';
+import { planInstallation } from '../operator/api/features.ts';
 import { OPERATOR_NAME } from '../operator/api/names.ts';
 import { apiVersionOf, CUSTOM_RESOURCE_DEFINITION, definitionName } from '../operator/api/resource-type.ts';
+import { SERVICE_BINDING } from '../operator/api/service-binding.ts';
 import { toStructuralSchema } from '../operator/api/structural-schema.ts';
 import { crdSpecOf } from './crd-validations.ts';
-import type { InstallSettings } from './install-settings.ts';
-import { clusterMetadata, markClusterScoped } from './metadata.ts';
+import { OWN_NAMESPACE } from './expressions/expression.ts';
+import { when } from './expressions/operators.ts';
+import { clusterMetadata } from './metadata.ts';
+import { perFeature, settings } from './settings.ts';
 
-/** A plain ApiObject, since cdk8s-plus's typed class silently drops CEL rules. */
-export function addDefinition(scope: Construct, settings: InstallSettings, declaration: KindDeclaration): void {
+export function definitions(): object[] {
+  return perFeature(
+    (features) => planInstallation(features, OWN_NAMESPACE).kinds,
+    (kind) =>
+      kind.group === SERVICE_BINDING.group
+        ? when(settings.createServiceBindingCrds, definitionOf(kind))
+        : definitionOf(kind),
+  );
+}
+
+function definitionOf(declaration: KindDeclaration): object {
   const {
     group,
     version,
@@ -39,10 +50,10 @@ export function addDefinition(scope: Construct, settings: InstallSettings, decla
       status: status && { ...toStructuralSchema(status), default: { observedGeneration: -1 } },
     },
   };
-  const definition = new ApiObject(scope, `definition-${plural}`, {
+  return {
     apiVersion: apiVersionOf(CUSTOM_RESOURCE_DEFINITION),
     kind: CUSTOM_RESOURCE_DEFINITION.kind,
-    metadata: clusterMetadata(settings, definitionName(declaration)),
+    metadata: clusterMetadata(definitionName(declaration)),
     spec: {
       group,
       scope: declaration.scope,
@@ -63,6 +74,5 @@ export function addDefinition(scope: Construct, settings: InstallSettings, decla
         additionalPrinterColumns: columns,
       })),
     },
-  });
-  markClusterScoped(definition);
+  };
 }

@@ -1,8 +1,25 @@
-import type { k8s } from 'cdk8s-plus-27';
+import type { V1EnvVar, V1Volume, V1VolumeMount } from '@kubernetes/client-node';
 import { STS_AUDIENCE } from '../operator/api/aws.ts';
+import { FEATURE_NAMES } from '../operator/api/features.ts';
 import { type LimitName, namespaceLimits } from '../operator/api/limits.ts';
 import type { OperatorEnvironment } from '../operator/api/settings.ts';
-import { enabledFeatures, hasCustomImage, type InstallSettings } from './install-settings.ts';
+import { evaluate, type Expression, type Lazy, OWN_NAMESPACE } from './expressions/expression.ts';
+import {
+  each,
+  entryOr,
+  equals,
+  hasItems,
+  isSet,
+  join,
+  not,
+  omit,
+  replace,
+  toJson,
+  toText,
+  when,
+} from './expressions/operators.ts';
+import type { InstallSettings } from './install-settings.ts';
+import { hasCustomImage, isOn, settings } from './settings.ts';
 
 /** With V8's defaults, the same work takes twice the memory. Each helper thread and malloc arena holds on to more. */
 export const MEMORY_VARIABLES = {
@@ -15,7 +32,7 @@ const AWS_TOKEN_FOLDER = '/var/run/secrets/keyferry.io/aws';
 export const AWS_TOKEN = awsTokenFor(STS_AUDIENCE);
 export const POD_IDENTITY_TOKEN = awsTokenFor('pods.eks.amazonaws.com');
 
-function awsTokenFor(audience: string): { volume: k8s.Volume; mount: k8s.VolumeMount } {
+function awsTokenFor(audience: string): { volume: V1Volume; mount: V1VolumeMount } {
   const serviceAccountToken = { audience, expirationSeconds: 3600, path: 'token' };
   return {
     volume: { name: 'aws-token', projected: { sources: [{ serviceAccountToken }] } },
@@ -23,49 +40,71 @@ function awsTokenFor(audience: string): { volume: k8s.Volume; mount: k8s.VolumeM
   };
 }
 
+const CHANGED_LIMITS = Object.fromEntries(
+  Object.entries(namespaceLimits.parse({})).map(([name, byDefault]) => {
+    const limit = settings.limits[name as LimitName];
+    return [name, when<number>(not(equals(limit, byDefault)), limit)];
+  }),
+);
+
+const commaList = (items: Expression<string[]>): Lazy<string | undefined> => when(hasItems(items), join(items, ','));
+
+const SETTINGS_VARIABLES = {
+  KEYFERRY_NAMESPACE: OWN_NAMESPACE,
+  KEYFERRY_FEATURES: join(
+    FEATURE_NAMES.map((name) => when(isOn(name), name)),
+    ',',
+  ),
+  KEYFERRY_CLUSTER_ID: settings.clusterId,
+  KEYFERRY_REWRITE_NAMESPACES: when(not(equals(settings.rewriteNamespaces, 'All')), settings.rewriteNamespaces),
+  KEYFERRY_REWRITE_EXCLUDE_NAMESPACES: commaList(settings.rewriteExcludeNamespaces),
+  KEYFERRY_EKS_NAMESPACES: commaList(settings.eksNamespaces),
+  KEYFERRY_SECRET_SYNC_HOSTS: when(isSet(settings.secretSyncHosts), toJson(settings.secretSyncHosts)),
+  KEYFERRY_TENANT_REGISTRIES: when(hasItems(settings.tenantRegistries), toJson(settings.tenantRegistries)),
+  KEYFERRY_LIMITS: when(hasItems(CHANGED_LIMITS), toJson(CHANGED_LIMITS)),
+  KEYFERRY_TRUSTED_CAS: settings.trustedCAs,
+  KEYFERRY_PORT: toText(settings.port),
+  KEYFERRY_HEALTH_PORT: toText(settings.healthPort),
+  KEYFERRY_AUTHENTICATE_METRICS: when(settings.monitoring.authenticateMetrics, 'true'),
+  KEYFERRY_LOG_LEVEL: settings.logLevel,
+  KEYFERRY_AWS_INSTANCE_PROFILE: when(settings.aws.instanceProfile, 'true'),
+} satisfies Partial<Record<keyof OperatorEnvironment, Lazy<string | undefined>>>;
+
+const OWN_VARIABLES: Record<string, Lazy<string | undefined>> = {
+  ...MEMORY_VARIABLES,
+  // The default image adds no roots to Node's, and loading them costs memory.
+  // Not `--use-system-ca`, which a user's own NODE_OPTIONS would replace.
+  NODE_USE_SYSTEM_CA: when(hasCustomImage, '1'),
+  ...SETTINGS_VARIABLES,
+  AWS_EC2_METADATA_DISABLED: when(not(settings.aws.instanceProfile), 'true'),
+  AWS_ROLE_ARN: settings.aws.roleArn,
+  AWS_WEB_IDENTITY_TOKEN_FILE: when(isSet(settings.aws.roleArn), `${AWS_TOKEN_FOLDER}/token`),
+  KEYFERRY_AWS_POD_IDENTITY_TOKEN_FILE: when(settings.aws.podIdentity, `${AWS_TOKEN_FOLDER}/token`),
+};
+
+/** Ours, each unless the user's replaces it, and then the user's others. */
+export const CONTAINER_VARIABLES: Lazy<V1EnvVar[]> = [
+  ...Object.entries(OWN_VARIABLES).map(([name, own]) => {
+    const value = entryOr<string, string | undefined>(settings.env, name, own);
+    const variable = { name, value: withoutExpansion(value as Expression<string>) };
+    return value.isOptional ? when<V1EnvVar>(isSet(value), variable) : variable;
+  }),
+  each<string, V1EnvVar>(omit(settings.env, ...Object.keys(OWN_VARIABLES)), 'variable', (value, name) => ({
+    name,
+    value: withoutExpansion(value),
+  })),
+];
+
 /** The settings that the operator reads, wherever it runs. */
-export function settingsVariables(settings: InstallSettings): Partial<Record<keyof OperatorEnvironment, string>> {
-  const defaults = namespaceLimits.parse({});
-  const limits = Object.entries(settings.limits).filter(([name, limit]) => limit !== defaults[name as LimitName]);
-  return {
-    KEYFERRY_NAMESPACE: settings.namespace,
-    KEYFERRY_FEATURES: enabledFeatures(settings.features).join(),
-    ...(settings.clusterId !== undefined && { KEYFERRY_CLUSTER_ID: settings.clusterId }),
-    ...(settings.rewriteNamespaces !== 'All' && { KEYFERRY_REWRITE_NAMESPACES: settings.rewriteNamespaces }),
-    ...(settings.rewriteExcludeNamespaces.length > 0 && {
-      KEYFERRY_REWRITE_EXCLUDE_NAMESPACES: settings.rewriteExcludeNamespaces.join(),
-    }),
-    ...(settings.eksNamespaces.length > 0 && { KEYFERRY_EKS_NAMESPACES: settings.eksNamespaces.join() }),
-    ...(settings.secretSyncHosts && { KEYFERRY_SECRET_SYNC_HOSTS: JSON.stringify(settings.secretSyncHosts) }),
-    ...(settings.tenantRegistries.length > 0 && {
-      KEYFERRY_TENANT_REGISTRIES: JSON.stringify(settings.tenantRegistries),
-    }),
-    ...(limits.length > 0 && { KEYFERRY_LIMITS: JSON.stringify(Object.fromEntries(limits)) }),
-    ...(settings.trustedCAs !== undefined && { KEYFERRY_TRUSTED_CAS: settings.trustedCAs }),
-    KEYFERRY_PORT: String(settings.port),
-    KEYFERRY_HEALTH_PORT: String(settings.healthPort),
-    ...(settings.monitoring.authenticateMetrics && { KEYFERRY_AUTHENTICATE_METRICS: 'true' }),
-    KEYFERRY_LOG_LEVEL: settings.logLevel,
-    ...(settings.aws.instanceProfile && { KEYFERRY_AWS_INSTANCE_PROFILE: 'true' }),
-  };
+export function settingsVariables(values: InstallSettings): Partial<Record<keyof OperatorEnvironment, string>> {
+  return evaluate<Record<string, string | undefined>>(SETTINGS_VARIABLES, values);
 }
 
-export function operatorVariables(settings: InstallSettings): Record<string, string> {
-  const { roleArn, podIdentity, instanceProfile } = settings.aws;
-  return {
-    ...MEMORY_VARIABLES,
-    // The default image adds no roots to Node's, and loading them costs memory.
-    // Not `--use-system-ca`, which a user's own NODE_OPTIONS would replace.
-    ...(hasCustomImage(settings) && { NODE_USE_SYSTEM_CA: '1' }),
-    ...settingsVariables(settings),
-    ...(!instanceProfile && { AWS_EC2_METADATA_DISABLED: 'true' }),
-    ...(roleArn !== undefined && { AWS_ROLE_ARN: roleArn, AWS_WEB_IDENTITY_TOKEN_FILE: `${AWS_TOKEN_FOLDER}/token` }),
-    ...(podIdentity && { KEYFERRY_AWS_POD_IDENTITY_TOKEN_FILE: `${AWS_TOKEN_FOLDER}/token` }),
-    ...settings.env,
-  };
+export function operatorVariables(values: InstallSettings): Record<string, string | undefined> {
+  return { ...evaluate<Record<string, string | undefined>>(OWN_VARIABLES, values), ...values.env };
 }
 
 /** Kubernetes expands `$(NAME)` in a container's arguments and variables, and reads `$$` as `$`. */
-export function withoutExpansion(text: string): string {
-  return text.replaceAll('$', () => '$$');
+export function withoutExpansion(text: Lazy<string>): Expression<string> {
+  return replace(text, '[$]', '$$');
 }

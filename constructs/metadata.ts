@@ -2,30 +2,35 @@ import { ApiObject, Chart, JsonPatch } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { OPERATOR_NAME } from '../operator/api/names.ts';
 import { KEYFERRY_VERSION, VERSION_LABEL } from '../operator/api/version.ts';
-import type { InstallSettings } from './install-settings.ts';
+import { type Expression, OWN_NAMESPACE } from './expressions/expression.ts';
+import { merge } from './expressions/operators.ts';
+import { settings } from './settings.ts';
 
 const NAME_LABEL = { 'app.kubernetes.io/name': OPERATOR_NAME };
 
 /** A Deployment's selector is immutable, so this depends on nothing that a user can change. */
 export const OPERATOR_POD_LABELS = { ...NAME_LABEL, 'app.kubernetes.io/component': 'operator' };
 
+/** For a workload, and for its pods. */
+export const VERSION_LABELS = { [VERSION_LABEL]: KEYFERRY_VERSION };
+
 export interface ManifestMetadata {
   readonly name: string;
   readonly namespace?: string;
-  readonly labels: Record<string, string>;
+  readonly labels: Expression<Record<string, string>>;
 }
 
-export function clusterMetadata(settings: InstallSettings, name: string = OPERATOR_NAME): ManifestMetadata {
-  return { name, labels: { ...settings.labels, ...NAME_LABEL } };
+/** The user's labels, with ours over them. */
+export function labelsWith(own: Record<string, string> = {}): Expression<Record<string, string>> {
+  return merge(settings.labels, { ...NAME_LABEL, ...own });
 }
 
-export function namespacedMetadata(settings: InstallSettings, name: string = OPERATOR_NAME): ManifestMetadata {
-  return { ...clusterMetadata(settings, name), namespace: settings.namespace };
+export function clusterMetadata(name: string = OPERATOR_NAME, labels?: Record<string, string>): ManifestMetadata {
+  return { name, labels: labelsWith(labels) };
 }
 
-/** For a workload, and for its pods. */
-export function withVersion<Metadata extends Pick<ManifestMetadata, 'labels'>>(metadata: Metadata): Metadata {
-  return { ...metadata, labels: { ...metadata.labels, [VERSION_LABEL]: KEYFERRY_VERSION } };
+export function namespacedMetadata(name?: string, labels?: Record<string, string>): ManifestMetadata {
+  return { ...clusterMetadata(name, labels), namespace: OWN_NAMESPACE };
 }
 
 /** cdk8s gives every object the chart's namespace, even one that can have none. */

@@ -1,12 +1,14 @@
-import * as kplus from 'cdk8s-plus-27';
-import type { Construct } from 'constructs';
+import type { V1Container, V1DaemonSet } from '@kubernetes/client-node';
 import { OPERATOR_NAME } from '../operator/api/names.ts';
 import { CERTS_MOUNT, NODE_AGENT_NAME, nodeAgentPermissions } from '../operator/api/node-trust.ts';
 import type { Bundle } from './bundle.ts';
 import { MEMORY_VARIABLES } from './environment.ts';
-import type { InstallSettings } from './install-settings.ts';
-import { clusterMetadata, namespacedMetadata, withVersion } from './metadata.ts';
-import { grant } from './rbac.ts';
+import { type Lazy, OWN_NAMESPACE } from './expressions/expression.ts';
+import { merge, when } from './expressions/operators.ts';
+import { clusterMetadata, labelsWith, namespacedMetadata, VERSION_LABELS } from './metadata.ts';
+import { grant, ruleFor, serviceAccount } from './rbac.ts';
+import { isOn, settings } from './settings.ts';
+import { IMAGE, IMAGE_PULL_SECRETS } from './workload.ts';
 
 const POD_LABELS = { 'app.kubernetes.io/name': OPERATOR_NAME, 'app.kubernetes.io/component': 'node-trust' };
 /** Fargate and virtual nodes have no folder to write to, and the agent's pod would stay Pending there. */
@@ -14,31 +16,37 @@ const REAL_NODES = [
   { key: 'eks.amazonaws.com/compute-type', operator: 'NotIn', values: ['fargate'] },
   { key: 'type', operator: 'NotIn', values: ['virtual-kubelet'] },
 ];
-const { Quantity, IntOrString } = kplus.k8s;
 
 /** The DaemonSet that writes Harbor's CA to nodes. */
-export function addNodeAgent(scope: Construct, settings: InstallSettings, bundle: Bundle | undefined): void {
-  const metadata = namespacedMetadata(settings, NODE_AGENT_NAME);
-  const account = new kplus.ServiceAccount(scope, 'node-agent-account', { metadata });
-  const { cluster, inDefault } = nodeAgentPermissions(settings.namespace);
-  grant(account, clusterMetadata(settings, NODE_AGENT_NAME), cluster);
-  grant(account, { ...metadata, namespace: 'default' }, inDefault);
+export function nodeAgent(bundle: Bundle): object[] {
+  const { cluster, inDefault } = nodeAgentPermissions(OWN_NAMESPACE);
+  const metadata = clusterMetadata(NODE_AGENT_NAME);
+  return [
+    serviceAccount(NODE_AGENT_NAME),
+    ...grant(NODE_AGENT_NAME, metadata, cluster.map(ruleFor)),
+    ...grant(NODE_AGENT_NAME, { ...metadata, namespace: 'default' }, inDefault.map(ruleFor)),
+    daemonSet(bundle),
+  ].map((object) => when(isOn('nodeTrust'), object));
+}
 
+function daemonSet(bundle: Bundle): Lazy<V1DaemonSet> {
   const certs = { name: 'certs', hostPath: { path: settings.certsDir, type: 'DirectoryOrCreate' } };
-  new kplus.k8s.KubeDaemonSet(scope, 'node-agent', {
-    metadata: withVersion(metadata),
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'DaemonSet',
+    metadata: namespacedMetadata(NODE_AGENT_NAME, VERSION_LABELS),
     spec: {
       selector: { matchLabels: POD_LABELS },
       // The files stay while a pod is replaced, so there is no need to go one node at a time.
-      updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: IntOrString.fromString('25%') } },
+      updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: '25%' } },
       template: {
-        metadata: withVersion({ labels: { ...settings.labels, ...POD_LABELS } }),
+        metadata: { labels: labelsWith({ ...POD_LABELS, ...VERSION_LABELS }) },
         spec: {
-          serviceAccountName: account.name,
+          serviceAccountName: NODE_AGENT_NAME,
           automountServiceAccountToken: true,
           // Our Service would set KEYFERRY_PORT to a URL.
           enableServiceLinks: false,
-          nodeSelector: { 'kubernetes.io/os': 'linux', ...settings.nodeTrustSelector },
+          nodeSelector: merge({ 'kubernetes.io/os': 'linux' }, settings.nodeTrustSelector),
           affinity: {
             nodeAffinity: {
               requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions: REAL_NODES }] },
@@ -47,32 +55,31 @@ export function addNodeAgent(scope: Construct, settings: InstallSettings, bundle
           // Every node pulls, whatever its taints.
           tolerations: [{ operator: 'Exists' }],
           priorityClassName: settings.priorityClassName,
-          imagePullSecrets:
-            settings.imagePullSecrets.length > 0 ? settings.imagePullSecrets.map((name) => ({ name })) : undefined,
-          volumes: [...(bundle ? [bundle.volume] : []), certs],
-          containers: [containerFor(settings, bundle)],
+          imagePullSecrets: IMAGE_PULL_SECRETS,
+          volumes: [bundle.volume, certs],
+          containers: [containerFor(bundle)],
         },
       },
     },
-  });
+  };
 }
 
-function containerFor(settings: InstallSettings, bundle: Bundle | undefined): kplus.k8s.Container {
+function containerFor(bundle: Bundle): Lazy<V1Container> {
   return {
     name: 'agent',
-    image: settings.image ?? settings.baseImage,
+    image: IMAGE,
     imagePullPolicy: settings.imagePullPolicy,
-    args: bundle?.args,
+    args: bundle.args,
     env: [
       ...Object.entries(MEMORY_VARIABLES).map(([name, value]) => ({ name, value })),
-      { name: 'KEYFERRY_NAMESPACE', value: settings.namespace },
+      { name: 'KEYFERRY_NAMESPACE', value: OWN_NAMESPACE },
       { name: 'KEYFERRY_LOG_LEVEL', value: settings.logLevel },
       { name: 'KEYFERRY_NODE_NAME', valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'spec.nodeName' } } },
     ],
-    volumeMounts: [...(bundle ? [bundle.mount] : []), { name: 'certs', mountPath: CERTS_MOUNT }],
+    volumeMounts: [bundle.mount, { name: 'certs', mountPath: CERTS_MOUNT }],
     resources: {
-      requests: { cpu: Quantity.fromString('5m'), memory: Quantity.fromString('48Mi') },
-      limits: { memory: Quantity.fromString('192Mi') },
+      requests: { cpu: '5m', memory: '48Mi' },
+      limits: { memory: '192Mi' },
     },
     // The folder is root's. With no capability, root can write what it owns and nothing else.
     securityContext: {

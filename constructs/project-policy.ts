@@ -1,13 +1,13 @@
-import { ApiObject } from 'cdk8s';
-import type { Construct } from 'constructs';
 import { HARBOR_ANNOTATIONS } from '../operator/api/harbor-syntax.ts';
 import { HARBOR_SERVER_CONFIGURATION } from '../operator/api/harbor.ts';
 import { ANNOTATIONS, LABELS, OPERATOR_NAME } from '../operator/api/names.ts';
 import { apiVersionOf, LEASE, type ResourceType } from '../operator/api/resource-type.ts';
 import { HARBOR_IMAGE, IMAGE_REWRITE_RULE, MIRROR_POD_ANNOTATION, POD_WEBHOOK } from '../operator/api/rewrite.ts';
-import type { InstallSettings } from './install-settings.ts';
-import { clusterMetadata, markClusterScoped } from './metadata.ts';
+import { OWN_NAMESPACE } from './expressions/expression.ts';
+import { all, when } from './expressions/operators.ts';
+import { clusterMetadata } from './metadata.ts';
 import { selectorsOf } from './registration.ts';
+import { isOn } from './settings.ts';
 
 const API_VERSION = 'admissionregistration.k8s.io/v1';
 const NAME = `${OPERATOR_NAME}-project-images`;
@@ -77,9 +77,9 @@ const MESSAGE =
   `host, or label the pod ${LABELS.rewrite}: disabled`;
 
 /** The webhook fails open. This holds back the one kind of pod that would then run a stranger's image. */
-export function addProjectPolicy(scope: Construct, settings: InstallSettings): void {
-  const metadata = clusterMetadata(settings, NAME);
-  const variables = { ...IMAGE_VARIABLES, ...PROJECT_VARIABLES, ...installVariables(settings.namespace) };
+export function projectPolicy(): object[] {
+  const metadata = clusterMetadata(NAME);
+  const variables = { ...IMAGE_VARIABLES, ...PROJECT_VARIABLES, ...installVariables(OWN_NAMESPACE) };
   const lacks = (key: string): string => `!object.metadata.?annotations[?'${key}'].hasValue()`;
   const policy = {
     // A policy that cannot be evaluated, as when the CRD is gone, blocks nothing.
@@ -87,7 +87,7 @@ export function addProjectPolicy(scope: Construct, settings: InstallSettings): v
     paramKind: { apiVersion: apiVersionOf(HARBOR_SERVER_CONFIGURATION), kind: HARBOR_SERVER_CONFIGURATION.kind },
     // With the server's defaults spelt out: this field is atomic, so a diff would otherwise show them.
     matchConstraints: {
-      ...selectorsOf(POD_WEBHOOK, settings),
+      ...selectorsOf(POD_WEBHOOK),
       matchPolicy: 'Equivalent',
       resourceRules: [
         { apiGroups: [''], apiVersions: ['v1'], resources: ['pods'], operations: ['CREATE'], scope: '*' },
@@ -105,11 +105,10 @@ export function addProjectPolicy(scope: Construct, settings: InstallSettings): v
     paramRef: { selector: {}, parameterNotFoundAction: 'Allow' },
     validationActions: ['Deny'],
   };
-  for (const [kind, spec] of Object.entries({
-    ValidatingAdmissionPolicy: policy,
-    ValidatingAdmissionPolicyBinding: binding,
-  }))
-    markClusterScoped(new ApiObject(scope, kind, { apiVersion: API_VERSION, kind, metadata, spec }));
+  return Object.entries({ ValidatingAdmissionPolicy: policy, ValidatingAdmissionPolicyBinding: binding }).map(
+    ([kind, spec]) =>
+      when(all(isOn('harbor'), isOn('imageRewrite')), { apiVersion: API_VERSION, kind, metadata, spec }),
+  );
 }
 
 function inOneLine(expression: string): string {

@@ -65,15 +65,6 @@ function sharing(filter: RegExp, file: string): Plugin {
   };
 }
 
-// As a dependency, it would bring users 189 packages that it never loads.
-const sharingPlus = sharing(/^cdk8s-plus-27$/, 'cdk8s-plus');
-const plus = await build({
-  ...installer,
-  entryPoints: { 'cdk8s-plus': 'cdk8s-plus-27' },
-  external: ['cdk8s', 'constructs'],
-  minifyWhitespace: true,
-});
-
 const operator = await build({
   ...common,
   entryPoints: { operator: 'operator/main.ts', loader: 'operator/loader.ts' },
@@ -102,7 +93,7 @@ const library = await build({
   },
   packages: 'external',
   // `keyferry` and `keyferry/pulumi` must throw the same InvalidInputError.
-  plugins: [sharing(/\/mistakes\.ts$/, 'mistakes'), sharingPlus, onlyOurVersion],
+  plugins: [sharing(/\/mistakes\.ts$/, 'mistakes'), onlyOurVersion],
 });
 
 const cli = await build({
@@ -110,12 +101,12 @@ const cli = await build({
   entryPoints: { cli: 'cli/main.ts' },
   // What only the command needs is bundled, so that importing the constructs installs none of it.
   external: ['cdk8s', 'constructs', 're2js', 'yaml', 'zod'],
-  plugins: [withoutApiClients, sharingPlus, onlyOurVersion],
+  plugins: [withoutApiClients, onlyOurVersion],
 });
 chmodSync('build/cli.cjs', 0o755);
 
 writeFileSync('build/keyferry.schema.json', `${JSON.stringify(configJsonSchema(), undefined, 2)}\n`);
-const contents = contentsOf([operator, cli, plus, library].map(({ metafile }) => metafile));
+const contents = contentsOf([operator, cli, library].map(({ metafile }) => metafile));
 writeFileSync('build/THIRD_PARTY_NOTICES', noticesFor(contents));
 writeFileSync(SBOM_FILE, `${JSON.stringify(sbomFor(contents), undefined, 2)}\n`);
 // The declarations describe CommonJS files.

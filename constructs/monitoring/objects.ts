@@ -1,64 +1,56 @@
-import { ApiObject } from 'cdk8s';
-import { k8s } from 'cdk8s-plus-27';
-import type { Construct } from 'constructs';
 import { OPERATOR_NAME, serviceHost, SERVING_SECRET_NAME } from '../../operator/api/names.ts';
-import type { InstallSettings } from '../install-settings.ts';
+import { OWN_NAMESPACE } from '../expressions/expression.ts';
+import { ifElse, merge, when } from '../expressions/operators.ts';
 import { type ManifestMetadata, namespacedMetadata, OPERATOR_POD_LABELS } from '../metadata.ts';
+import { settings } from '../settings.ts';
 import { alertsFor } from './alerts.ts';
 import { DASHBOARD } from './dashboard.ts';
 
 const API_VERSION = 'monitoring.coreos.com/v1';
 const METRICS_LABELS = { 'app.kubernetes.io/name': OPERATOR_NAME, 'app.kubernetes.io/component': 'metrics' };
+const { serviceMonitor, prometheusRule, dashboard, authenticateMetrics, labels } = settings.monitoring;
 
-export function addMonitoring(scope: Construct, settings: InstallSettings): void {
-  const { serviceMonitor, prometheusRule, dashboard, labels } = settings.monitoring;
-  const metadataOf = (name: string, own = {}): ManifestMetadata => {
-    const metadata = namespacedMetadata(settings, name);
-    return { ...metadata, labels: { ...labels, ...metadata.labels, ...own } };
-  };
+export const METRICS_PORT = ifElse<number>(authenticateMetrics, settings.port, settings.healthPort);
 
-  if (serviceMonitor) {
-    new k8s.KubeService(scope, 'metrics-service', {
+const AUTHENTICATED_ENDPOINT = {
+  port: 'metrics',
+  scheme: 'https',
+  // Prometheus's own token. The field's successor would need a token that never expires, in a Secret.
+  bearerTokenFile: '/var/run/secrets/kubernetes.io/serviceaccount/token',
+  tlsConfig: { serverName: serviceHost(OWN_NAMESPACE), ca: { secret: { name: SERVING_SECRET_NAME, key: 'ca.crt' } } },
+};
+
+export function monitoring(): object[] {
+  const endpoint = ifElse<object>(authenticateMetrics, AUTHENTICATED_ENDPOINT, { port: 'metrics' });
+  return [
+    when<object>(serviceMonitor, {
+      apiVersion: 'v1',
+      kind: 'Service',
       metadata: metadataOf(`${OPERATOR_NAME}-metrics`, METRICS_LABELS),
-      spec: {
-        clusterIp: 'None',
-        selector: OPERATOR_POD_LABELS,
-        ports: [{ name: 'metrics', port: metricsPortOf(settings) }],
-      },
-    });
-    new ApiObject(scope, 'service-monitor', {
+      spec: { clusterIP: 'None', selector: OPERATOR_POD_LABELS, ports: [{ name: 'metrics', port: METRICS_PORT }] },
+    }),
+    when<object>(serviceMonitor, {
       apiVersion: API_VERSION,
       kind: 'ServiceMonitor',
       metadata: metadataOf(OPERATOR_NAME),
-      spec: { selector: { matchLabels: METRICS_LABELS }, endpoints: [endpointOf(settings)] },
-    });
-  }
-  if (prometheusRule) {
-    const spec = { groups: [{ name: OPERATOR_NAME, rules: alertsFor(settings.namespace) }] };
-    new ApiObject(scope, 'alerts', {
+      spec: { selector: { matchLabels: METRICS_LABELS }, endpoints: [endpoint] },
+    }),
+    when<object>(prometheusRule, {
       apiVersion: API_VERSION,
       kind: 'PrometheusRule',
       metadata: metadataOf(OPERATOR_NAME),
-      spec,
-    });
-  }
-  if (dashboard) {
-    const metadata = metadataOf(`${OPERATOR_NAME}-dashboard`, { grafana_dashboard: '1' });
-    new k8s.KubeConfigMap(scope, 'dashboard', { metadata, data: { 'keyferry.json': JSON.stringify(DASHBOARD) } });
-  }
+      spec: { groups: [{ name: OPERATOR_NAME, rules: alertsFor(OWN_NAMESPACE) }] },
+    }),
+    when<object>(dashboard, {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: metadataOf(`${OPERATOR_NAME}-dashboard`, { grafana_dashboard: '1' }),
+      data: { 'keyferry.json': JSON.stringify(DASHBOARD) },
+    }),
+  ];
 }
 
-export function metricsPortOf({ monitoring, port, healthPort }: InstallSettings): number {
-  return monitoring.authenticateMetrics ? port : healthPort;
-}
-
-function endpointOf({ monitoring, namespace }: InstallSettings): object {
-  if (!monitoring.authenticateMetrics) return { port: 'metrics' };
-  return {
-    port: 'metrics',
-    scheme: 'https',
-    // Prometheus's own token. The field's successor would need a token that never expires, in a Secret.
-    bearerTokenFile: '/var/run/secrets/kubernetes.io/serviceaccount/token',
-    tlsConfig: { serverName: serviceHost(namespace), ca: { secret: { name: SERVING_SECRET_NAME, key: 'ca.crt' } } },
-  };
+function metadataOf(name: string, own?: Record<string, string>): ManifestMetadata {
+  const metadata = namespacedMetadata(name, own);
+  return { ...metadata, labels: merge(labels, metadata.labels) };
 }

@@ -1,5 +1,4 @@
 import type * as z from 'zod';
-import type { LabelRequirement } from './fields.ts';
 import type { LimitName } from './limits.ts';
 import type { ResourceType } from './resource-type.ts';
 
@@ -35,14 +34,6 @@ export interface Permission {
   readonly names?: readonly string[];
 }
 
-/** The settings that shape a feature's webhook. */
-export interface WebhookOptions {
-  readonly features: { readonly podRescue: boolean };
-  readonly rewriteNamespaces: 'All' | 'OptIn';
-  readonly rewriteExcludeNamespaces: readonly string[];
-  readonly workloadKinds: readonly string[];
-}
-
 export interface WebhookRule {
   readonly on: readonly Omit<ResourceType, 'kind'>[];
   readonly subresource?: string;
@@ -54,12 +45,11 @@ export interface WebhookDeclaration extends WebhookRule {
   readonly name: string;
   /** CEL that a request must meet, or the webhook is not called. */
   readonly condition?: { readonly name: string; readonly expression: string };
-  /** Further rules, and what the labels of a namespace and of an object must meet. */
-  readonly tailor?: (options: WebhookOptions) => {
-    readonly rules?: readonly WebhookRule[];
-    readonly namespaces?: readonly LabelRequirement[];
-    readonly objects?: readonly LabelRequirement[];
-  };
+  readonly moreRules?: readonly (WebhookRule & { readonly onlyWith?: 'podRescue' })[];
+  /** It also sees the kinds in the setting workloadKinds. */
+  readonly seesWorkloadKinds?: true;
+  /** It sees only the namespaces and pods whose images are rewritten. */
+  readonly followsRewriteSelectors?: true;
 }
 
 export function webhookPath({ name }: WebhookDeclaration): string {

@@ -19,9 +19,7 @@ export const POD_SECRETS_WEBHOOK: WebhookDeclaration = {
     expression: `request.kind.kind == 'Pod' || (has(object.metadata.annotations) && '${ANNOTATIONS.probe}' in object.metadata.annotations)`,
   },
   // Rescue asks by a dry run of an eviction whether this very entry is called. Nobody else's eviction comes here.
-  tailor: ({ features }) => ({
-    rules: features.podRescue ? [{ on: [POD], subresource: 'eviction', operations: ['CREATE'] }] : [],
-  }),
+  moreRules: [{ on: [POD], subresource: 'eviction', operations: ['CREATE'], onlyWith: 'podRescue' }],
 };
 
 export const POD_SECRETS: Declaration = { requires: [DELIVERY], webhooks: [POD_SECRETS_WEBHOOK] };

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Declaration, KindDeclaration, WebhookDeclaration, WebhookOptions } from './declaration.ts';
+import type { Declaration, KindDeclaration, WebhookDeclaration } from './declaration.ts';
 import { type LabelRequirement, labelSelector, objectName, refusingNull } from './fields.ts';
 import { GROUP, LABELS, VERSION } from './names.ts';
 import { NAMESPACE, POD, SERVICE_ACCOUNT } from './resource-type.ts';
@@ -93,14 +93,17 @@ export const HARBOR_IMAGE = /(^|[/])(goharbor[/]|bitnami[a-z]*[/]harbor-)/;
 
 export const MIRROR_POD_ANNOTATION = 'kubernetes.io/config.mirror';
 
-export function rewrittenNamespaces(
-  options: Pick<WebhookOptions, 'rewriteNamespaces' | 'rewriteExcludeNamespaces'>,
-): LabelRequirement[] {
+export const OPTED_IN: LabelRequirement = { key: LABELS.rewrite, operator: 'In', values: ['enabled'] };
+
+/** The webhook's selector in constructs/registration.ts says the same to the API server. */
+export function rewrittenNamespaces(options: {
+  readonly rewriteNamespaces: 'All' | 'OptIn';
+  readonly rewriteExcludeNamespaces: readonly string[];
+}): LabelRequirement[] {
   const requirements = [...NOT_OPTED_OUT];
   const values = [...options.rewriteExcludeNamespaces];
   if (values.length > 0) requirements.push({ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values });
-  if (options.rewriteNamespaces === 'OptIn')
-    requirements.push({ key: LABELS.rewrite, operator: 'In', values: ['enabled'] });
+  if (options.rewriteNamespaces === 'OptIn') requirements.push(OPTED_IN);
   return requirements;
 }
 
@@ -110,11 +113,8 @@ export const POD_WEBHOOK: WebhookDeclaration = {
   operations: ['CREATE', 'UPDATE'],
   // Most updates are to a pod's metadata, and need not wait for us.
   condition: { name: 'sets-the-spec', expression: 'oldObject == null || object.spec != oldObject.spec' },
-  tailor: (options) => ({
-    rules: [{ on: [POD], subresource: 'ephemeralcontainers', operations: ['UPDATE'] }],
-    namespaces: rewrittenNamespaces(options),
-    objects: NOT_OPTED_OUT,
-  }),
+  moreRules: [{ on: [POD], subresource: 'ephemeralcontainers', operations: ['UPDATE'] }],
+  followsRewriteSelectors: true,
 };
 
 export const IMAGE_REWRITE: Declaration = {

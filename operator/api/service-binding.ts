@@ -151,9 +151,7 @@ export const WORKLOAD_WEBHOOK: WebhookDeclaration = {
   name: 'workloads',
   on: BUILT_IN_WORKLOADS,
   operations: ['CREATE', 'UPDATE'],
-  tailor: ({ workloadKinds }) => ({
-    rules: [{ on: workloadKinds.map(customWorkload), operations: ['CREATE', 'UPDATE'] }],
-  }),
+  seesWorkloadKinds: true,
 };
 
 export const SERVICE_BINDINGS: Declaration = {
