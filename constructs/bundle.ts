@@ -24,16 +24,19 @@ export interface Bundle {
   readonly mount: Lazy<V1VolumeMount | undefined>;
 }
 
-/** Puts the compressed operator in ConfigMaps that are named by its hash, so a new version is a rollout. */
 export function readBundle(): Bundle {
-  const packed = readFileSync(bundleFile('operator.cjs.br'));
+  return bundleOf(readFileSync(bundleFile('operator.cjs.br')), readFileSync(bundleFile('loader.cjs'), 'utf8'));
+}
+
+/** Puts the compressed operator in ConfigMaps that are named by its hash, so a new version is a rollout. */
+export function bundleOf(packed: Buffer, loaderCode: string): Bundle {
   const sha256 = createHash('sha256').update(packed).digest('hex');
   const parts = Array.from({ length: Math.ceil(packed.length / PART_BYTES) }, (_, index) => ({
     name: `${OPERATOR_NAME}-bundle-${sha256.slice(0, 12)}-${index}`,
     file: `part-${index}`,
     data: packed.subarray(index * PART_BYTES, (index + 1) * PART_BYTES).toString('base64'),
   }));
-  const loader = withoutExpansion(readFileSync(bundleFile('loader.cjs'), 'utf8').trim());
+  const loader = withoutExpansion(loaderCode.trim());
   const sources = parts.map(({ name }) => ({ configMap: { name } }));
   return {
     configMaps: parts.map(({ name, file, data }) =>

@@ -21,6 +21,18 @@ export function definitions(): object[] {
 }
 
 function definitionOf(declaration: KindDeclaration): object {
+  return {
+    apiVersion: apiVersionOf(CUSTOM_RESOURCE_DEFINITION),
+    kind: CUSTOM_RESOURCE_DEFINITION.kind,
+    metadata: clusterMetadata(definitionName(declaration)),
+    // Converting a schema is most of a synth's work, so it is left undone for a feature that is off.
+    get spec() {
+      return specOf(declaration);
+    },
+  };
+}
+
+function specOf(declaration: KindDeclaration): object {
   const {
     group,
     version,
@@ -51,28 +63,23 @@ function definitionOf(declaration: KindDeclaration): object {
     },
   };
   return {
-    apiVersion: apiVersionOf(CUSTOM_RESOURCE_DEFINITION),
-    kind: CUSTOM_RESOURCE_DEFINITION.kind,
-    metadata: clusterMetadata(definitionName(declaration)),
-    spec: {
-      group,
-      scope: declaration.scope,
-      names: {
-        kind,
-        listKind: `${kind}List`,
-        plural,
-        singular: kind.toLowerCase(),
-        shortNames: shortNames.length > 0 ? shortNames : undefined,
-        categories: [OPERATOR_NAME],
-      },
-      versions: [version, ...otherVersions].map((name) => ({
-        name,
-        served: true,
-        storage: name === version,
-        schema: { openAPIV3Schema },
-        subresources: status && { status: {} },
-        additionalPrinterColumns: columns,
-      })),
+    group,
+    scope: declaration.scope,
+    names: {
+      kind,
+      listKind: `${kind}List`,
+      plural,
+      singular: kind.toLowerCase(),
+      shortNames: shortNames.length > 0 ? shortNames : undefined,
+      categories: [OPERATOR_NAME],
     },
+    versions: [version, ...otherVersions].map((name) => ({
+      name,
+      served: true,
+      storage: name === version,
+      schema: { openAPIV3Schema },
+      subresources: status && { status: {} },
+      additionalPrinterColumns: columns,
+    })),
   };
 }

@@ -13,7 +13,7 @@ import {
   join,
   not,
   omit,
-  replace,
+  operator,
   toJson,
   toText,
   when,
@@ -82,16 +82,18 @@ const OWN_VARIABLES: Record<string, Lazy<string | undefined>> = {
   KEYFERRY_AWS_POD_IDENTITY_TOKEN_FILE: when(settings.aws.podIdentity, `${AWS_TOKEN_FOLDER}/token`),
 };
 
+const verbatim = operator(withoutExpansion, (text) => `replace "$" "$$" ${text}`);
+
 /** Ours, each unless the user's replaces it, and then the user's others. */
 export const CONTAINER_VARIABLES: Lazy<V1EnvVar[]> = [
   ...Object.entries(OWN_VARIABLES).map(([name, own]) => {
     const value = entryOr<string, string | undefined>(settings.env, name, own);
-    const variable = { name, value: withoutExpansion(value as Expression<string>) };
+    const variable = { name, value: verbatim(value as Expression<string>) };
     return value.isOptional ? when<V1EnvVar>(isSet(value), variable) : variable;
   }),
   each<string, V1EnvVar>(omit(settings.env, ...Object.keys(OWN_VARIABLES)), 'variable', (value, name) => ({
     name,
-    value: withoutExpansion(value),
+    value: verbatim(value),
   })),
 ];
 
@@ -105,6 +107,6 @@ export function operatorVariables(values: InstallSettings): Record<string, strin
 }
 
 /** Kubernetes expands `$(NAME)` in a container's arguments and variables, and reads `$$` as `$`. */
-export function withoutExpansion(text: Lazy<string>): Expression<string> {
-  return replace(text, '[$]', '$$');
+export function withoutExpansion(text: string): string {
+  return text.replaceAll('$', () => '$$');
 }

@@ -1,6 +1,7 @@
 import { ApiObject, type ApiObjectProps } from 'cdk8s';
 import { Construct } from 'constructs';
 import { IMAGE_PULL_SECRET } from '../operator/api/image-pull-secret.ts';
+import { readBundle } from './bundle.ts';
 import { evaluate, OWN_NAMESPACE } from './expressions/expression.ts';
 import { ifElse, merge } from './expressions/operators.ts';
 import type { KeyferryProps } from './generated/props.ts';
@@ -35,7 +36,7 @@ export class Keyferry extends Construct {
 
     const objects = [
       ...(settings.createNamespace === false ? [] : [NAMESPACE]),
-      ...Object.values(operatorObjects()).flat(),
+      ...Object.values(operatorObjects(readBundle())).flat(),
     ];
     for (const object of evaluate<object[]>(objects, settings) as ApiObjectProps[]) {
       const construct = new ApiObject(this, `${object.kind}-${object.metadata?.name}`, object);

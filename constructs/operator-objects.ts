@@ -1,4 +1,4 @@
-import { readBundle } from './bundle.ts';
+import type { Bundle } from './bundle.ts';
 import { definitions } from './definitions.ts';
 import { monitoring } from './monitoring/objects.ts';
 import { networkPolicy } from './network-policy.ts';
@@ -12,8 +12,7 @@ import { workload } from './workload.ts';
  * Every object that an install may have but its Namespace, with expressions for the settings. The order is one that
  * kubectl can apply. Each group is one template of the chart.
  */
-export function operatorObjects(): Record<string, object[]> {
-  const bundle = readBundle();
+export function operatorObjects(bundle: Bundle): Record<string, object[]> {
   return {
     crds: definitions(),
     rbac: rbac(),

@@ -69,10 +69,13 @@ const toleration = z.strictObject({
 
 export const DEFAULT_BASE_IMAGE = 'gcr.io/distroless/nodejs24-debian13:nonroot';
 
+export const CERTS_DIR_HINT = 'must be one absolute path, such as /etc/containerd/certs.d';
+export const CIDR_HINT = 'must be a CIDR, such as 10.0.0.0/28';
+
 const cidr = z.union([z.cidrv4(), z.cidrv6()]);
 const networkPolicy = z.strictObject({
   apiServerCidrs: z
-    .array(z.string().refine((text) => cidr.safeParse(text).success, 'must be a CIDR, such as 10.0.0.0/28'))
+    .array(z.string().refine((text) => cidr.safeParse(text).success, CIDR_HINT))
     .default([])
     .describe("The addresses that the API server's calls come from."),
   apiServerNamespaces: z
@@ -130,7 +133,7 @@ export const settingFields = {
     .describe("Namespaces whose pods never pass the webhook, beside kube-system and the operator's."),
   certsDir: z
     .string()
-    .regex(/^(\/(?!\.\.?(\/|$))[-\w.@+]+){2,}\/?$/, 'must be one absolute path, such as /etc/containerd/certs.d')
+    .regex(/^(\/(?!\.\.?(\/|$))[-\w.@+]+){2,}\/?$/, CERTS_DIR_HINT)
     .default('/etc/containerd/certs.d')
     .describe("For nodeTrust: the container runtime's folder of registry settings."),
   nodeTrustSelector: labels

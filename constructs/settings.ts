@@ -6,8 +6,9 @@ import { all, any, each, equals, isSet, not, orElse, replace, toJson, when } fro
 import { referencesTo } from './expressions/references.ts';
 import { DEFAULT_BASE_IMAGE, FOLLOWS, settingFields } from './setting-fields.ts';
 
-/** The namespace is `OWN_NAMESPACE`, since Helm has its own way to choose it. */
-export const settings = referencesTo(z.object(settingFields).omit({ namespace: true, createNamespace: true }));
+/** Those that the chart has too. Helm has its own way to choose the namespace, for which `OWN_NAMESPACE` stands. */
+export const commonSettings = z.strictObject(settingFields).omit({ namespace: true, createNamespace: true });
+export const settings = referencesTo(commonSettings);
 
 export function isOn(feature: FeatureName): Expression<boolean> {
   const [leader, given] = [FOLLOWS[feature], settings.features[feature]];

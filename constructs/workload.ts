@@ -53,7 +53,10 @@ export function workload(bundle: Bundle): object[] {
         },
       },
       template: {
-        metadata: { labels: labelsWith({ ...OPERATOR_POD_LABELS, ...VERSION_LABELS }), annotations: unlessEmpty(settings.podAnnotations) },
+        metadata: {
+          labels: labelsWith({ ...OPERATOR_POD_LABELS, ...VERSION_LABELS }),
+          annotations: unlessEmpty(settings.podAnnotations),
+        },
         spec: podSpec(bundle),
       },
     },

@@ -3,8 +3,10 @@ import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { chmodSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { brotliCompressSync, constants } from 'node:zlib';
+import { bundleOf } from '../constructs/bundle.ts';
 import { KEYFERRY_VERSION } from '../operator/api/version.ts';
 import { contentsOf } from './bundled-packages.ts';
+import { assertHeadroom } from './chart/headroom.ts';
 import { configJsonSchema } from './config-schema.ts';
 import { noticesFor } from './notices.ts';
 import { SBOM_FILE, sbomFor } from './sbom.ts';
@@ -77,10 +79,10 @@ const operator = await build({
   plugins: [withoutApiClients, onlyOurVersion],
 });
 const params = { [constants.BROTLI_PARAM_QUALITY]: 9, [constants.BROTLI_PARAM_LGWIN]: 22 };
-writeFileSync(
-  'build/bundle/operator.cjs.br',
-  brotliCompressSync(readFileSync('build/bundle/operator.cjs'), { params }),
-);
+const packed = brotliCompressSync(readFileSync('build/bundle/operator.cjs'), { params });
+writeFileSync('build/bundle/operator.cjs.br', packed);
+// It makes the chart, so a setting that the chart cannot follow fails here too.
+assertHeadroom(bundleOf(packed, readFileSync('build/bundle/loader.cjs', 'utf8')));
 
 const library = await build({
   ...installer,

@@ -16,20 +16,25 @@ export function parseHostGlob(entry: string): HostGlob {
   return { host, port, isIPv4: host !== ANY && /^[\d.*?]+$/.test(host) };
 }
 
+export const HOST_GLOB_MISTAKES = {
+  notAGlob: 'must be host[:port] with no scheme, path or CIDR, such as *.example.com:6443, 10.0.*.*:* or [fd00::1]',
+  wildLastLabel: "must have no wildcard in its last label, where it would match anyone's domain",
+  notFourParts: 'must have four parts from 0 to 255, such as 10.0.*.*',
+  notAHost: 'must be a host name or an IP address',
+};
+
 /** Servers are compared as a URL spells them, so any other spelling would match nothing. */
 function mistakeIn(entry: string): string | undefined {
   const { host, port, isIPv4 } = parseHostGlob(entry);
   const isPort = port === ANY || (/^[1-9]\d*$/.test(port) && Number(port) <= 65_535);
-  if (!isPort || !/^(\[[\da-f:.]+\]|[-\w*?]+(\.[-\w*?]+)*\.?)$/.test(host))
-    return 'must be host[:port] with no scheme, path or CIDR, such as *.example.com:6443, 10.0.*.*:* or [fd00::1]';
+  if (!isPort || !/^(\[[\da-f:.]+\]|[-\w*?]+(\.[-\w*?]+)*\.?)$/.test(host)) return HOST_GLOB_MISTAKES.notAGlob;
   if (host === ANY) return undefined;
-  if (!isIPv4 && /[*?][^.]*\.?$/.test(host))
-    return "must have no wildcard in its last label, where it would match anyone's domain";
+  if (!isIPv4 && /[*?][^.]*\.?$/.test(host)) return HOST_GLOB_MISTAKES.wildLastLabel;
   const example = host.replaceAll(/[*?]+/g, isIPv4 ? '1' : 'x');
   const dialled = URL.parse(`https://${example}`)?.hostname;
   if (dialled === example) return undefined;
-  if (isIPv4) return 'must have four parts from 0 to 255, such as 10.0.*.*';
-  return dialled ? `must be written as ${dialled}` : 'must be a host name or an IP address';
+  if (isIPv4) return HOST_GLOB_MISTAKES.notFourParts;
+  return dialled ? `must be written as ${dialled}` : HOST_GLOB_MISTAKES.notAHost;
 }
 
 /** Where a SecretSync may connect. */

@@ -5,6 +5,7 @@ import { NODE_IMAGE, REGISTRY_PORT } from '../support/node/layout.ts';
 import { useNodeWorld } from '../support/node/world.ts';
 import { projectWithPackage } from '../support/package.ts';
 import { run } from '../support/process/run.ts';
+import { helmSuite } from './helm.suite.ts';
 
 const IMAGE = `localhost:${REGISTRY_PORT}/keyferry:1`;
 let project;
@@ -31,3 +32,5 @@ test('an operator in an image of its own, installed by the packaged command, mak
   expect(world.keyferry.objects.filter(({ kind }) => kind === 'ConfigMap')).toEqual([]);
   expect(await world.node.runPod(world.image, { namespace: 'packaged' })).toMatchObject({ outcome: 'running' });
 });
+
+helmSuite(world, 'packaged');

@@ -1,0 +1,32 @@
+import { templateOf } from '../../constructs/expressions/expression.ts';
+import { when } from '../../constructs/expressions/operators.ts';
+import { needsHost, SETTINGS_RULES } from '../../constructs/settings.ts';
+import { extraResourceMistakes } from './extra-resources.ts';
+import { READ_VALUES, type TemplatePrinter } from './printer.ts';
+import { STAND_INS } from './refinements.ts';
+
+export const POD_SECURITY_LABEL = 'pod-security.kubernetes.io/enforce';
+
+/** Stops Helm with all the mistakes that values.schema.json cannot see, one line each. It renders nothing. */
+export function refusals(printer: TemplatePrinter): string[] {
+  const rules = SETTINGS_RULES.map(({ path, message, isBroken }) => when(isBroken, `${path.join('.')}: ${message}`));
+  return [
+    '{{- define "keyferry.mistakes" }}',
+    '{{- $values := include "keyferry.withoutNulls" .Values | fromJson }}',
+    ...printer.items([...rules, ...Object.values(STAND_INS).flatMap(({ mistakes }) => mistakes)]),
+    ...extraResourceMistakes(),
+    '{{- end }}',
+    '{{- with include "keyferry.mistakes" . | fromYamlArray }}',
+    String.raw`{{- fail (printf "keyferry's values have mistakes:\n  %s" (join "\n  " .)) }}`,
+    '{{- end }}',
+    '',
+    '{{- /* The chart holds no Namespace to set the level on, and Helm would only time out waiting for the pods. */}}',
+    READ_VALUES,
+    `{{- if ${templateOf(needsHost)} }}`,
+    `{{- $level := lookup "v1" "Namespace" "" $.Release.Namespace | dig "metadata" "labels" "${POD_SECURITY_LABEL}" "privileged" }}`,
+    '{{- if ne $level "privileged" }}',
+    `{{- fail (printf "hostNetwork and features.nodeTrust need the Pod Security level privileged, and the namespace enforces %s. Run: kubectl label --overwrite namespace %s ${POD_SECURITY_LABEL}=privileged" $level $.Release.Namespace) }}`,
+    '{{- end }}',
+    '{{- end }}',
+  ];
+}
