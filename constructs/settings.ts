@@ -31,7 +31,10 @@ export function perFeature<Item>(
     JSON.stringify(item, (_, part: unknown) => (part instanceof z.ZodType ? 0 : part));
   const always = new Set(itemsOf([]).map(keyOf));
   const byFeature = new Map(FEATURE_NAMES.map((feature) => [feature, new Set(itemsOf([feature]).map(keyOf))]));
-  return [...new Map(itemsOf(FEATURE_NAMES).map((item) => [keyOf(item), item]))].map(([key, item]) => {
+  const items = new Map(itemsOf(FEATURE_NAMES).map((item) => [keyOf(item), item]));
+  const lost = [always, ...byFeature.values()].flatMap((keys) => [...keys]).find((key) => !items.has(key));
+  if (lost !== undefined) throw new Error(`failed to tell which feature takes away ${lost}`);
+  return [...items].map(([key, item]) => {
     if (always.has(key)) return build(item);
     const features = FEATURE_NAMES.filter((feature) => byFeature.get(feature)?.has(key));
     if (features.length === 0) throw new Error(`failed to tell which feature needs ${key}`);

@@ -43,6 +43,8 @@ export function workload(bundle: Bundle): object[] {
     spec: {
       replicas: settings.replicas,
       selector,
+      // The API server reaches a pod a moment after it is ready. A rollout, and whoever waits for one, allows for that.
+      minReadySeconds: 2,
       progressDeadlineSeconds: 600,
       strategy: {
         type: 'RollingUpdate',

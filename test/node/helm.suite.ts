@@ -10,6 +10,7 @@ import { NODE_IMAGE } from '../support/node/layout.ts';
 import { namespaceOf } from '../support/operator/resources.ts';
 import { run } from '../support/process/run.ts';
 import { scratchDirectory } from '../support/process/scratch.ts';
+import { waitFor } from '../support/wait.ts';
 
 const VERSION = Number(process.env.KEYFERRY_HELM ?? 4);
 const API_SERVICE = '/apis/apiregistration.k8s.io/v1/apiservices/v1alpha1.diagnostics.keyferry.io';
@@ -33,6 +34,10 @@ export function helmSuite(world, name) {
       return run('bash', ['-euc', script], { cwd: scratch.dir, env });
     }
 
+    const untilApiServes = () =>
+      waitFor('the diagnostics API', () =>
+        api.get(`/apis/diagnostics.keyferry.io/v1alpha1/namespaces/${namespace}/pullcredentials`),
+      );
     const pull = () => node.runPod(world.image, { namespace });
 
     /** Pulls before, all through and after the change. */
@@ -95,11 +100,8 @@ export function helmSuite(world, name) {
     test('installs, serves when --wait returns, refuses a second release, and makes a pod pull', async () => {
       expect(await follow(commands('Install')[0], settings)).toContain('Now say what to deliver');
 
-      await node.kubectl(
-        'get',
-        '--raw',
-        `/apis/diagnostics.keyferry.io/v1alpha1/namespaces/${namespace}/pullcredentials`,
-      );
+      expect((await api.get(DEPLOYMENT)).status).toMatchObject({ readyReplicas: 1 });
+      await untilApiServes();
       await expect(follow('helm install second keyferry --namespace default')).rejects.toThrow('cannot be imported');
       await follow(commands('Resources')[0], { ...settings, extraResources });
       expect(await pull()).toMatchObject({ outcome: 'running' });
@@ -107,14 +109,13 @@ export function helmSuite(world, name) {
 
     test('no pull fails during an upgrade that turns a feature off, a rollback and an uninstall', async () => {
       const secret = await world.secret(namespace, 'ecr');
-      const isAvailable = async () => (await api.get(API_SERVICE)).status.conditions[0]?.status;
 
       const failures = await failedPullsDuring(async () => {
         await follow(upgrade, { ...settings, extraResources, features: { diagnostics: false } });
         expect(await api.get(API_SERVICE)).toBeUndefined();
 
         await follow(rollback);
-        await expect.poll(isAvailable).toBe('True');
+        await untilApiServes();
 
         await follow(uninstall);
         await expect.poll(() => world.keyferry.pods()).toEqual([]);

@@ -15,6 +15,7 @@ import { installSettings } from '../../constructs/install-settings.ts';
 import { Keyferry } from '../../constructs/keyferry.ts';
 import { findMistakes, formatPath } from '../../constructs/mistakes.ts';
 import { commonSettings, SETTINGS_RULES } from '../../constructs/settings.ts';
+import { rewrittenNamespaces } from '../../operator/api/rewrite.ts';
 import { assertHeadroom, EVERYTHING_ON } from '../../scripts/chart/headroom.ts';
 import { chartFiles } from '../../scripts/chart/index.ts';
 import { assertStandInsCover } from '../../scripts/chart/refinements.ts';
@@ -229,6 +230,15 @@ describe.each(HELM_VERSIONS)('Helm %i', (version) => {
       expect(new Set(foundPaths), JSON.stringify(install)).toEqual(new Set(paths));
     }
   });
+});
+
+test('the webhook selects the namespaces that the operator takes to be rewritten', () => {
+  const options = { rewriteNamespaces: 'OptIn', rewriteExcludeNamespaces: ['legacy'] };
+  const objects = synthesized({ features: { ecr: false, imageRewrite: true }, ...options }, 'ops');
+
+  const [{ namespaceSelector }] = objects['MutatingWebhookConfiguration /keyferry'].webhooks;
+
+  expect(namespaceSelector.matchExpressions.slice(2)).toEqual(rewrittenNamespaces(options));
 });
 
 test('every rule has a case that breaks it', () => {

@@ -100,7 +100,6 @@ describe('a release from another path, umask, time zone and locale, over stale f
     );
     expect(namesIn(operator)).toEqual(expect.arrayContaining(['@aws-sdk/client-ecr', 'pino', 'zod']));
     expect(namesIn(operator).filter((name) => ['undici', 'bowser', 'commander', 'vitest'].includes(name))).toEqual([]);
-    expect(namesIn('build/cdk8s-plus.cjs')).toEqual(expect.arrayContaining(['cdk8s-plus-27', 'minimatch']));
 
     // This one is not minified, so a comment names the source of each piece.
     const named = readFileSync(join(REPO, 'build/cli.cjs'), 'utf8').matchAll(

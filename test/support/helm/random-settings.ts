@@ -45,5 +45,6 @@ function randomFor(schema, path) {
 }
 
 /** As Helm's values: with no namespace. */
-export const randomSettings = randomFor(commonSettings, '')
-  .filter((values) => installSettings.safeParse(values).success);
+export const randomSettings = randomFor(commonSettings, '').filter(
+  (values) => installSettings.safeParse(values).success,
+);
