@@ -63,7 +63,7 @@ describe('a release from another path, umask, time zone and locale, over stale f
     ]);
   });
 
-  test("has this checkout's chart, which Helm's loader finds in one folder", async () => {
+  test("has this checkout's chart, in a folder of its name", async () => {
     expect(digestOf(release, CHART)).toBe(sha256Of(await archive('keyferry', chartFiles())));
     expect(await run('tar', ['-xOf', join(release, CHART), 'keyferry/Chart.yaml'])).toContain(
       `\nversion: ${manifest.version}\n`,
