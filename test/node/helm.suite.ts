@@ -84,6 +84,8 @@ export function helmSuite(world, name) {
 
       await follow(uninstall + deleteCrds);
       expect(await world.keyferry.liveKinds()).toEqual(new Set(['Namespace']));
+      // What the operator wrote itself, so that the next install is a first one.
+      await node.kubectl('delete', 'leases,secrets', '--all', '--namespace=keyferry-system');
     });
 
     test('stops before a resource that has no CRD yet, and before pods that the namespace would refuse', async () => {
