@@ -2,19 +2,19 @@ import * as z from 'zod';
 import { Expression, templateOf } from './expression.ts';
 
 /** An expression for each field. One for an object with fixed fields has those as properties. */
-export type References<T> = {
+export type FieldReferences<T> = {
   readonly [Key in keyof Required<T>]: Expression<T[Key]> & FieldReferences<NonNullable<T[Key]>>;
 };
 type FieldReferences<T> = T extends readonly unknown[] | string | number | boolean
   ? unknown
   : string extends keyof T
     ? unknown
-    : References<T>;
+    : FieldReferences<T>;
 
 export function referencesTo<Schema extends z.ZodObject>(
   schema: Schema,
   parent: readonly string[] = [],
-): References<z.output<Schema>> {
+): FieldReferences<z.output<Schema>> {
   const fields = Object.entries<z.ZodType>(schema.shape).map(([name, field]) => {
     const path = [...parent, name];
     const byDefault: unknown = field.safeParse(undefined).data;
@@ -27,7 +27,7 @@ export function referencesTo<Schema extends z.ZodObject>(
     const inner = unwrapped(field);
     return [name, inner instanceof z.ZodObject ? Object.assign(reference, referencesTo(inner, path)) : reference];
   });
-  return Object.fromEntries(fields) as References<z.output<Schema>>;
+  return Object.fromEntries(fields) as FieldReferences<z.output<Schema>>;
 }
 
 function unwrapped(schema: z.core.$ZodType): z.core.$ZodType {

@@ -18,11 +18,11 @@ export function statusCommandSuite(world) {
     onTestFinished(() => Promise.all(objects.map((object) => world.api.delete(pathOf(object)))));
   }
 
-  /** No kubelet runs here to say so. */
+  /** No kubelet runs here to say so. A rollout goes on only once they have been ready for a while. */
   async function markPodsReady() {
     for (const { metadata } of await world.api.list(PODS))
       await world.api.patch(`${PODS}/${metadata.name}/status`, {
-        status: { conditions: [{ type: 'Ready', status: 'True' }] },
+        status: { conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: '2020-01-01T00:00:00Z' }] },
       });
   }
 
