@@ -9,7 +9,7 @@ main: stacks/main.js
 config:
   install:
     type: object
-    description: The operator's settings, as under "install" in keyferry.yaml. docs/install.md lists them.
+    description: The operator's settings, as under "install" in keyferry.yaml. docs/settings.md lists them.
     default: {}
   resources:
     type: array

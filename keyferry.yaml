@@ -1,4 +1,4 @@
-# What `npx keyferry synth` turns into manifests. docs/install.md lists every setting.
+# What `npx keyferry synth` turns into manifests. docs/settings.md lists every setting.
 install:
   namespace: keyferry-system
   # aws:

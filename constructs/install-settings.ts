@@ -11,7 +11,7 @@ const BUILT_IN_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node
 const ASK_FOR_CREATE_NAMESPACE =
   'is your own choice, so set createNamespace too. With true, the manifests hold it: they set its Pod Security level, ' +
   'and uninstalling deletes all that is in it. With false, it must exist, and is left alone. If keyferry is installed ' +
-  'there already, write true: with false, GitOps or Pulumi would prune it. "Choosing the namespace" in docs/install.md says how to switch';
+  'there already, write true: with false, GitOps or Pulumi would prune it. "Choosing the namespace" in docs/settings.md says how to switch';
 
 /** Validates the install settings and fills in their defaults. `npm run docs` generates `KeyferryProps` from it. */
 export const installSettings = withSettingsRules(z.strictObject(settingFields))

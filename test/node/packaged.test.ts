@@ -12,7 +12,7 @@ let project;
 
 beforeAll(async () => {
   project = await projectWithPackage();
-  const [recipe] = codeBlocks('docs/install.md', 'sh', '## An image of your own');
+  const [recipe] = codeBlocks('docs/install.md', 'sh', '## Build your own image');
   const script = recipe.replace(/^base=.*$/m, `base=${NODE_IMAGE}`).replace(/^image=.*$/m, `image=${IMAGE}`);
   await run('bash', ['-euc', script], { cwd: project.dir });
 });

@@ -132,7 +132,7 @@ test("no pull fails while the docs' commands replace every replica and the node 
   await expect(synthesizeWith({})).rejects.toThrow(/createNamespace/);
   world.keyferry = await synthesizeWith({ createNamespace: true });
   expect(world.keyferry.objects[0]).toMatchObject({ kind: 'Namespace', metadata: { name: OPERATOR_NAMESPACE } });
-  const commands = codeBlocks('docs/install.md', 'sh', '## Upgrading')[0].replace(
+  const commands = codeBlocks('docs/upgrading.md', 'sh', '## Upgrade with kubectl')[0].replace(
     'keyferry-system',
     OPERATOR_NAMESPACE,
   );
