@@ -3,9 +3,9 @@ import { Expression, templateOf } from './expression.ts';
 
 /** An expression for each field. One for an object with fixed fields has those as properties. */
 export type FieldReferences<T> = {
-  readonly [Key in keyof Required<T>]: Expression<T[Key]> & FieldReferences<NonNullable<T[Key]>>;
+  readonly [Key in keyof Required<T>]: Expression<T[Key]> & NestedReferences<NonNullable<T[Key]>>;
 };
-type FieldReferences<T> = T extends readonly unknown[] | string | number | boolean
+type NestedReferences<T> = T extends readonly unknown[] | string | number | boolean
   ? unknown
   : string extends keyof T
     ? unknown
