@@ -54,6 +54,8 @@ export const operatorEnvironment = z
     KEYFERRY_LEASE_SECONDS: z.coerce.number().int().min(2).max(600).default(15),
     /** The deadline of a call to an issuer, a registry or another cluster. The API server gets half as long again. */
     KEYFERRY_TIMEOUT_SECONDS: z.coerce.number().int().min(1).max(600).default(10),
+    /** How long a new token waits for its resource's others, so that the copies are written once. */
+    KEYFERRY_GATHER_SECONDS: z.coerce.number().int().min(1).max(600).default(2),
     KEYFERRY_LIMITS: json.pipe(namespaceLimits).prefault('{}'),
   })
   .refine((settings) => settings.KEYFERRY_CLUSTER_ID !== '' || !settings.KEYFERRY_FEATURES.includes('harbor'), {

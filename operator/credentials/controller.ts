@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ImagePullSecretStatus } from '../api/image-pull-secret.ts';
+import type { OperatorEnvironment } from '../api/settings.ts';
 import type { StatusWarning } from '../api/status.ts';
 import { wallClock } from '../base/clock.ts';
 import { OperatorError } from '../base/errors.ts';
@@ -28,11 +29,9 @@ import { SourceSecrets } from './source-secrets.ts';
 import type { CredentialSource } from './source.ts';
 import { unmatchedEntries } from './unmatched-entries.ts';
 
-/** Where issuers are given longer to answer, a token also waits longer for its resource's others. */
-const MIN_GATHER_MS = 2000;
-
 export interface CredentialDeps {
   readonly runtime: Runtime;
+  readonly settings: OperatorEnvironment;
   readonly delivery: Delivery;
   readonly issuing: Issuing;
   readonly identities: Omit<IdentitySources, 'readSecret'>;
@@ -48,7 +47,7 @@ export class CredentialController<Spec> {
   readonly #statuses: Queue;
 
   constructor(deps: CredentialDeps, source: CredentialSource<Spec>) {
-    const { runtime, issuing, identities } = deps;
+    const { runtime, settings, issuing, identities } = deps;
     const { resources, masters } = source;
     this.#deps = deps;
     this.#source = source;
@@ -63,13 +62,12 @@ export class CredentialController<Spec> {
       },
     });
     const sources = { ...identities, readSecret: (secret: SecretName) => secrets.read(secret) };
-    const gatherMs = Math.max(MIN_GATHER_MS, runtime.callOptions.timeoutMs / 5);
     this.#renewer = new Renewer({
       clock: wallClock,
       pool: issuing.pool,
       verifier: issuing.verifier,
       sources,
-      gatherMs,
+      gatherMs: settings.KEYFERRY_GATHER_SECONDS * 1000,
     });
     runtime.onStepDown(() => this.#renewer.clear());
 

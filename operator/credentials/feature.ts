@@ -1,5 +1,4 @@
 import type { FeatureName } from '../api/features.ts';
-import type { OperatorEnvironment } from '../api/settings.ts';
 import type { AwsCredentialSource } from '../aws/identity.ts';
 import { wallClock } from '../base/clock.ts';
 import { needsPerson } from '../base/errors.ts';
@@ -18,8 +17,7 @@ import { CredentialSource } from './source.ts';
 import { TenantBoundary } from './tenants/boundary.ts';
 import { NamespaceShares } from './tenants/call-shares.ts';
 
-export interface CredentialFeatureDeps extends Pick<CredentialDeps, 'runtime' | 'delivery'> {
-  readonly settings: OperatorEnvironment;
+export interface CredentialFeatureDeps extends Pick<CredentialDeps, 'runtime' | 'settings' | 'delivery'> {
   readonly server: Server;
   readonly registries: Registries;
   readonly ownAwsCredentials: () => AwsCredentialSource;

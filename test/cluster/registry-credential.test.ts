@@ -13,8 +13,9 @@ const HOUR = 3_600_000;
 const HUB_KEY = 'https://index.docker.io/v1/';
 const DELIVERED = { status: 'True', reason: 'Delivered' };
 
-// With a long timeout, logins wait for each other however busy the machine is.
-const world = useWorld({ withIssuers: true, install: FOR_TENANTS, env: { KEYFERRY_TIMEOUT_SECONDS: '150' } });
+// So that logins wait for each other however busy the machine is.
+const PATIENT = { KEYFERRY_TIMEOUT_SECONDS: '150', KEYFERRY_GATHER_SECONDS: '30' };
+const world = useWorld({ withIssuers: true, install: FOR_TENANTS, env: PATIENT });
 
 const made = [];
 world.regcred = async (name, logins, spec) => {
@@ -148,7 +149,7 @@ describe('all eight issuers', () => {
 describe('promise 8: a login fails alone', () => {
   beforeAll(async () => {
     await world.keyferry.stopAll();
-    await world.keyferry.start({ env: { KEYFERRY_TIMEOUT_SECONDS: '4' } });
+    await world.keyferry.start({ env: { KEYFERRY_TIMEOUT_SECONDS: '4', KEYFERRY_GATHER_SECONDS: '2' } });
   });
 
   test('with one issuer hanging, another renews on time, and an expired login for quay.io is taken out', async () => {
