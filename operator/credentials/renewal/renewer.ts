@@ -9,8 +9,8 @@ import { isExpired, type RenewalSpec, slotsFor, type Token, type TokenSlot, with
 import type { Verifier } from './verifier.ts';
 import { vet, type Vetted } from './vetting.ts';
 
-/** Timers stand still while a machine is suspended, so the clock is looked at this often. */
-const MAX_SLEEP_MS = 60_000;
+/** The longest wait between two passes. A failure that has no back-off of its own is tried again by the next one. */
+const MAX_SLEEP_MS = { failing: 60_000, sound: 900_000 };
 
 /** One resource, as renewal sees it. */
 export interface RenewalTask {
@@ -99,7 +99,8 @@ export class Renewer {
     if (!isGathering && news.length > 0) task.onRenewed(news.flatMap(({ token }) => token ?? []));
     if (!isGathering && awaited.length === 0) this.#awaiting.delete(task.name);
 
-    const deadlines = [now + MAX_SLEEP_MS, nextDeadline(tokens, now), ...slots.map(({ nextAt }) => nextAt)];
+    const latest = now + MAX_SLEEP_MS[errors.length > 0 ? 'failing' : 'sound'];
+    const deadlines = [latest, nextDeadline(tokens, now), ...slots.map(({ nextAt }) => nextAt)];
     const delayMs = Math.max(0, (isGathering ? gatherUntil : Math.min(...deadlines)) - clock.now());
     const [first, ...rest] = errors;
     if (!first) return delayMs;

@@ -2,6 +2,7 @@ import type { LimitName, NamespaceLimits } from '../../api/limits.ts';
 import { NAMESPACE } from '../../api/resource-type.ts';
 import type { OperatorEnvironment } from '../../api/settings.ts';
 import { aborted, type CallOptions } from '../../base/async.ts';
+import { onClockJump } from '../../base/clock.ts';
 import type { LogContext, RootLog } from '../../base/log.ts';
 import { refOf } from '../../model/objects.ts';
 import { Informers } from '../cache/informers.ts';
@@ -85,6 +86,9 @@ export class Runtime {
     this.informers = new Informers(watchClient, log, settings.KEYFERRY_WATCH_SECONDS);
     this.events = new Events(this.writer, log);
     this.status = new StatusWriter(this.writer, this.events);
+
+    // What falls due by the wall clock waits on a timer, which is then wrong.
+    onClockJump(() => this.#controllers.forEach(({ queue }) => queue.addAll()));
 
     this.metrics.gauge('leader', (add) => add({}, Number(this.#election.isLeading)));
     this.metrics.gauge('watches', (add) => add({}, this.informers.watches));
