@@ -19,3 +19,8 @@ export function digestOf(value: unknown): string {
 export function withoutLineEnd(text: string): string {
   return text.replace(/^\uFEFF/, '').replace(/(\r?\n){1,4}$/, '');
 }
+
+/** Half a character would be stored as another, so that a status with one would be written again and again. */
+export function truncate(text: string, length: number): string {
+  return text.slice(0, length).toWellFormed();
+}

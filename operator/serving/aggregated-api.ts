@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { unescape } from 'node:querystring';
+import { buffer } from 'node:stream/consumers';
 import * as z from 'zod';
 import type { AggregatedApiDeclaration } from '../api/declaration.ts';
 import { apiVersionOf, definitionName, SUBJECT_ACCESS_REVIEW } from '../api/resource-type.ts';
@@ -7,7 +8,7 @@ import type { Client } from '../kube/client/client.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
 import { describeGroup, describeGroups, describeVersion } from './discovery.ts';
 import { authenticateFrontProxy, type Caller } from './front-proxy.ts';
-import { bodyChunks, type Handler, parseBody, readAll, Refusal, type Reply } from './http.ts';
+import { bodyChunks, type Handler, parseBody, Refusal, type Reply } from './http.ts';
 import { parseListFilter } from './list-filter.ts';
 import { openApiDocument } from './openapi.ts';
 import { present } from './presentation.ts';
@@ -94,7 +95,7 @@ async function answerCreate(
     throw new Refusal(405, `${type.plural} can only be created, in a namespace`);
   }
   await authorize(client, caller, 'create', target);
-  const body = parseBody(await readAll(bodyChunks(request, MAX_BODY_BYTES)));
+  const body = parseBody(await buffer(bodyChunks(request, MAX_BODY_BYTES)));
   const answer = await resource.create(namespace, body, caller.user);
   const metadata = { namespace, name: named.safeParse(body).data?.metadata.name };
   return { code: 201, body: { apiVersion: apiVersionOf(type), kind: type.kind, metadata, ...answer } };

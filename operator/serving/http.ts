@@ -46,12 +46,6 @@ export async function* bodyChunks(request: IncomingMessage, maxBytes: number): A
   }
 }
 
-export async function readAll(chunks: AsyncIterable<Buffer>, head?: Buffer): Promise<Buffer> {
-  const read = head ? [head] : [];
-  for await (const chunk of chunks) read.push(chunk);
-  return Buffer.concat(read);
-}
-
 export function parseBody(body: Buffer): unknown {
   try {
     return JSON.parse(body.toString());

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { bodyChunks, readAll } from './http.ts';
+import { bodyChunks } from './http.ts';
 import { InFlightLimiter } from './in-flight-limiter.ts';
 
 /** The API server takes objects of up to 3 MiB, and a review of an update holds two. */
@@ -35,7 +35,9 @@ export class ReviewReader {
     // Callers are not authenticated. With the address in the key, a pod cannot use up a namespace's share by naming it.
     const key = JSON.stringify([request.socket.remoteAddress, review.namespace]);
     const size = Number(request.headers['content-length'] ?? MAX_REVIEW_BYTES);
-    const handled = this.#bytesInFlight.tryRun(key, size, async () => handle(await readAll(chunks, head)));
+    const handled = this.#bytesInFlight.tryRun(key, size, async () =>
+      handle(Buffer.concat([head, ...(await Array.fromAsync(chunks))])),
+    );
     if (handled) return handled;
     while (!(await chunks.next()).done);
     return skip(review);

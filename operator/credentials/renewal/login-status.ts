@@ -1,7 +1,7 @@
 import type { LoginStatus } from '../../api/logins.ts';
 import type { StatusWarning } from '../../api/status.ts';
 import type { OperatorError } from '../../base/errors.ts';
-import { formatTime } from '../../base/text.ts';
+import { formatTime, truncate } from '../../base/text.ts';
 import type { LoginSpec } from '../issuers/issuer.ts';
 import { RenewalError } from './renewer.ts';
 import { isExpired, loginsOf, slotsFor, type Token } from './tokens.ts';
@@ -33,9 +33,7 @@ export function loginStatusOf(login: LoginSpec, { tokens, error, now }: LoginFac
     issuer: login.issuer ?? '',
     audience: login.audience,
     ready: problem === undefined,
-    message: (problem ?? (passed ? `It can pull ${passed.image}` : 'It is current'))
-      .slice(0, MAX_MESSAGE_LENGTH)
-      .toWellFormed(),
+    message: truncate(problem ?? (passed ? `It can pull ${passed.image}` : 'It is current'), MAX_MESSAGE_LENGTH),
     expiresAt: expiresAt === Infinity ? undefined : formatTime(expiresAt),
   };
 }

@@ -147,10 +147,8 @@ export class Client {
   }
 
   /** Holds them all, so it is not for what tenants can write. */
-  async list<T extends KubeObject>(type: ResourceType, selection: Selection = {}): Promise<T[]> {
-    const items: T[] = [];
-    for await (const item of this.stream<T>(type, selection)) items.push(item);
-    return items;
+  list<T extends KubeObject>(type: ResourceType, selection: Selection = {}): Promise<T[]> {
+    return Array.fromAsync(this.stream<T>(type, selection));
   }
 
   /** Yields events until the server ends the watch. */

@@ -2,7 +2,7 @@ import { OPERATOR_NAME } from '../../api/names.ts';
 import { apiVersionOf, EVENT, type ResourceType } from '../../api/resource-type.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { RootLog } from '../../base/log.ts';
-import { digestOf, formatTime } from '../../base/text.ts';
+import { digestOf, formatTime, truncate } from '../../base/text.ts';
 import type { Metadata } from '../../model/objects.ts';
 import type { Client } from '../client/client.ts';
 
@@ -58,7 +58,7 @@ function eventOf(type: ResourceType, { namespace, name, uid }: Involved, occurre
   return {
     involvedObject: { apiVersion: apiVersionOf(type), kind: type.kind, namespace, name, uid },
     ...occurrence,
-    message: occurrence.message.slice(0, MAX_MESSAGE_LENGTH),
+    message: truncate(occurrence.message, MAX_MESSAGE_LENGTH),
     source: { component: OPERATOR_NAME },
     reportingComponent: OPERATOR_NAME,
     firstTimestamp: now,

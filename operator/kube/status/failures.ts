@@ -1,5 +1,5 @@
 import { type Failure, MAX_FAILURES } from '../../api/status.ts';
-import { compareText } from '../../base/text.ts';
+import { compareText, truncate } from '../../base/text.ts';
 import type { Readiness } from './writer.ts';
 
 const MAX_MESSAGE_LENGTH = 1024;
@@ -14,7 +14,7 @@ export function reportFailures(all: readonly Failure[]): FailureReport {
   const first = all
     .toSorted((a, b) => compareText(a.target, b.target))
     .slice(0, MAX_FAILURES)
-    .map((failure) => ({ ...failure, message: failure.message.slice(0, MAX_MESSAGE_LENGTH).toWellFormed() }));
+    .map((failure) => ({ ...failure, message: truncate(failure.message, MAX_MESSAGE_LENGTH) }));
   return {
     failingTargets: new Set(all.map(({ target }) => target)).size,
     failures: first.length > 0 ? first : undefined,

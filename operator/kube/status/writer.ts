@@ -7,7 +7,7 @@ import {
   SELECTS_NOTHING,
   type StatusWarning,
 } from '../../api/status.ts';
-import { formatTime } from '../../base/text.ts';
+import { formatTime, truncate } from '../../base/text.ts';
 import { readyOf, type StatusResource } from '../../model/conditions.ts';
 import type { Client } from '../client/client.ts';
 import { hasCode } from '../client/errors.ts';
@@ -82,11 +82,6 @@ export class StatusWriter {
   }
 }
 
-/** Half a character would be stored as another, and so be written again and again. */
-function shortened(message: string): string {
-  return message.slice(0, MAX_MESSAGE_LENGTH).toWellFormed();
-}
-
 /** Stamps the generation, and moves a condition's transition time only when its status changes. */
 export function completeStatus(
   draft: StatusDraft<CommonStatus>,
@@ -99,13 +94,15 @@ export function completeStatus(
     const lastTransitionTime = before?.lastTransitionTime ?? formatTime(now);
     return {
       ...verdict,
-      message: shortened(verdict.message),
+      message: truncate(verdict.message, MAX_MESSAGE_LENGTH),
       observedGeneration,
       lastTransitionTime,
     };
   });
   const warnings = draft.warnings?.length
-    ? draft.warnings.slice(0, MAX_FAILURES).map(({ reason, message }) => ({ reason, message: shortened(message) }))
+    ? draft.warnings
+        .slice(0, MAX_FAILURES)
+        .map(({ reason, message }) => ({ reason, message: truncate(message, MAX_MESSAGE_LENGTH) }))
     : undefined;
   // Through JSON, so that an undefined field compares as it will be stored: absent.
   return JSON.parse(JSON.stringify({ ...draft, observedGeneration, conditions, warnings })) as CommonStatus;
