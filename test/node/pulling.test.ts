@@ -7,6 +7,7 @@ import { OPERATOR_SUBJECT, ROLE_ARN, runCdk8sSynth } from '../support/node/deplo
 import { useNodeWorld } from '../support/node/world.ts';
 import { accountOf, CREDENTIALS, namespaceOf } from '../support/operator/resources.ts';
 import { waitFor } from '../support/wait.ts';
+import { gettingStartedSuite } from './getting-started.suite.ts';
 import { podsSuite } from './pods.suite.ts';
 import { registriesSuite } from './registries.suite.ts';
 import { tenantsSuite } from './tenants.suite.ts';
@@ -75,6 +76,10 @@ test('with namespace, ServiceAccount and Deployment in one apply, the first pod 
   expect(await world.node.waitForPull(pathOf({ ...first, apiVersion: 'v1', kind: 'Pod' }))).toMatchObject({
     outcome: 'running',
   });
+});
+
+describe('docs/getting-started.md', () => {
+  gettingStartedSuite(world);
 });
 
 describe('RegistryCredential', () => {
