@@ -1,13 +1,13 @@
 // Generated from the zod schemas by `npm run docs`. Do not edit.
 
 export type AwsEcrCredentialSpec = {
-  /** Who asks AWS for the token. With no keys, the operator's own identity does. */
+  /** How to authenticate to AWS. Without keys, the operator's identity is used. */
   awsAccess: {
     /** The region of the default registry, and of the STS calls. */
     region: string;
-    /** An access key id, raw or base64. */
+    /** An access key ID, plain or base64. */
     accessKeyId?: string | undefined;
-    /** Its secret, raw or base64. */
+    /** The secret access key, plain or base64. */
     secretAccessKey?: string | undefined;
     /** A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN. */
     secretRef?:
@@ -18,20 +18,26 @@ export type AwsEcrCredentialSpec = {
           name: string;
         }
       | undefined;
-    /** A role to assume, from the keys or from the operator's own identity. */
+    /** A role to assume, using the keys or the operator's identity. */
     roleArn?: string | undefined;
-    /** The external id that the role's trust policy asks for. */
+    /** The external ID that the role's trust policy requires. */
     externalId?: string | undefined;
-    /** Leaves the token all of the identity's rights. Without it, an assumed role's token cannot push. */
+    /**
+     * Gives the token all of the identity's permissions.
+     * @default - an assumed role's token cannot push
+     */
     allowPush?: boolean | undefined;
   };
-  /** The ECR hosts to log in to. With none, the identity's own account in awsAccess.region. */
+  /**
+   * The ECR hosts to log in to.
+   * @default - the identity's own registry in awsAccess.region
+   */
   registries?: string[] | undefined;
   /** The name of the pull Secret in each namespace. */
   secretName: string;
-  /** Selects namespaces by whole name. "\*" stands for any characters and "?" for one. */
+  /** Selects namespaces by name or glob. "\*" matches any characters and "?" matches one. */
   namespaces?: string[] | undefined;
-  /** Selects namespaces by label, beside those selected by name. Absent matches none; {} matches all. */
+  /** Selects more namespaces by label. If unset, it matches none; {} matches all. */
   namespaceSelector?:
     | {
         /** Labels that must all be present, with these values. */
@@ -49,15 +55,15 @@ export type AwsEcrCredentialSpec = {
           | undefined;
       }
     | undefined;
-  /** Names or globs that are left out, however they were selected. */
+  /** Names or globs of namespaces to exclude, even if selected. */
   excludeNamespaces?: string[] | undefined;
   /**
-   * Names or globs of the ServiceAccounts that list the Secret. [] attaches it to none.
+   * Names or globs of the ServiceAccounts to add the Secret to. [] means none.
    * @default ['*']
    */
   serviceAccounts?: string[] | undefined;
   /**
-   * Takes over, in place, a pull Secret of that name that another tool wrote.
+   * Takes over an existing pull Secret of the same name.
    * @default false
    */
   adopt?: boolean | undefined;
@@ -69,25 +75,25 @@ export type AwsEcrCredentialSpec = {
       }
     | undefined;
   /**
-   * With Retain, deleting this resource leaves its Secrets and account entries, and takes its marks off them.
+   * With Retain, deleting this resource leaves its Secrets and ServiceAccount entries in place, unmanaged.
    * @default 'Delete'
    */
   deletionPolicy?: 'Delete' | 'Retain' | undefined;
   /**
-   * Stops all renewal, repair and removal for this resource. What it delivered stays as it is.
+   * Pauses reconciliation: nothing is renewed, repaired or removed.
    * @default false
    */
   suspend?: boolean | undefined;
 };
 
 export type RegistryCredentialSpec = {
-  /** What goes into the Secret. Each has exactly one issuer, and renews and fails alone. */
+  /** The credentials in the Secret. Each has exactly one issuer, and is renewed independently. */
   logins: {
-    /** Where the login is used, as host[:port][/path]. Without it, secretRef copies all that a pull Secret has. */
+    /** The registries, as host[:port][/path]. Optional with secretRef: the default is all in that pull Secret. */
     registries?: string[] | undefined;
-    /** A private image that a new login must be able to pull before it replaces a working one. */
+    /** A private image to test new credentials on, before they replace working ones. */
     verify?: string | undefined;
-    /** Copies from a pull Secret of either type, or from a Secret with the keys username and password. */
+    /** Copies credentials from a pull Secret, or from a Secret with the keys username and password. */
     secretRef?:
       | {
           /** The Secret's namespace. */
@@ -96,7 +102,7 @@ export type RegistryCredentialSpec = {
           name: string;
         }
       | undefined;
-    /** Amazon ECR. With no keys, the operator's own identity asks. */
+    /** Amazon ECR. Without keys, the operator's identity is used. */
     aws?:
       | {
           /**
@@ -104,9 +110,9 @@ export type RegistryCredentialSpec = {
            * @default - the registry's
            */
           region?: string | undefined;
-          /** An access key id, raw or base64. */
+          /** An access key ID, plain or base64. */
           accessKeyId?: string | undefined;
-          /** Its secret, raw or base64. */
+          /** The secret access key, plain or base64. */
           secretAccessKey?: string | undefined;
           /** A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN. */
           secretRef?:
@@ -117,11 +123,14 @@ export type RegistryCredentialSpec = {
                 name: string;
               }
             | undefined;
-          /** A role to assume, from the keys or from the operator's own identity. */
+          /** A role to assume, using the keys or the operator's identity. */
           roleArn?: string | undefined;
-          /** The external id that the role's trust policy asks for. */
+          /** The external ID that the role's trust policy requires. */
           externalId?: string | undefined;
-          /** Leaves the token all of the identity's rights. Without it, an assumed role's token cannot push. */
+          /**
+           * Gives the token all of the identity's permissions.
+           * @default - an assumed role's token cannot push
+           */
           allowPush?: boolean | undefined;
         }
       | undefined;
@@ -130,7 +139,7 @@ export type RegistryCredentialSpec = {
       | {
           /** The workload identity provider that trusts this cluster. */
           provider?: string | undefined;
-          /** On GKE with Workload Identity: this cluster, in place of a provider. */
+          /** On GKE with Workload Identity: this cluster, instead of a provider. */
           gkeCluster?: string | undefined;
           /** A Google service account to impersonate. */
           serviceAccount?: string | undefined;
@@ -159,7 +168,7 @@ export type RegistryCredentialSpec = {
       | {
           /** The robot account that trusts this cluster. */
           robot: string;
-          /** The audience of the ServiceAccount token, as the other side expects it. */
+          /** The audience that the provider expects in the ServiceAccount token. */
           audience: string;
         }
       | undefined;
@@ -168,7 +177,7 @@ export type RegistryCredentialSpec = {
       | {
           /** The name of the platform's OIDC integration. */
           provider: string;
-          /** The audience of the ServiceAccount token, as the other side expects it. */
+          /** The audience that the provider expects in the ServiceAccount token. */
           audience: string;
           /**
            * The platform's address.
@@ -184,18 +193,18 @@ export type RegistryCredentialSpec = {
       | {
           /** The token endpoint. */
           url: string;
-          /** The audience of the ServiceAccount token, as the other side expects it. */
+          /** The audience that the provider expects in the ServiceAccount token. */
           audience: string;
-          /** The user name that the registry expects beside the token. */
+          /** The username to send to the registry with the token. */
           username: string;
           /**
-           * What the endpoint calls a ServiceAccount token.
+           * The subject_token_type that the endpoint expects.
            * @default 'jwt'
            */
           subjectTokenType?: 'jwt' | 'id_token' | 'access_token' | undefined;
-          /** Further fields of the request, such as scope, audience, resource or client_id. */
+          /** Extra request parameters, such as scope, audience, resource or client_id. */
           parameters?: Record<string, string> | undefined;
-          /** A Secret with the keys client_id and client_secret, if the endpoint wants its client to log in. */
+          /** A Secret with the keys client_id and client_secret, if the endpoint requires client authentication. */
           clientSecretRef?:
             | {
                 /** The Secret's namespace. */
@@ -209,10 +218,10 @@ export type RegistryCredentialSpec = {
     /** A registry that takes a ServiceAccount token as the password, such as zot. */
     serviceAccountToken?:
       | {
-          /** The audience of the ServiceAccount token, as the other side expects it. */
+          /** The audience that the provider expects in the ServiceAccount token. */
           audience: string;
           /**
-           * The user name beside the token.
+           * The username to send with the token.
            * @default 'keyferry'
            */
           username?: string | undefined;
@@ -226,9 +235,9 @@ export type RegistryCredentialSpec = {
   }[];
   /** The name of the pull Secret in each namespace. */
   secretName: string;
-  /** Selects namespaces by whole name. "\*" stands for any characters and "?" for one. */
+  /** Selects namespaces by name or glob. "\*" matches any characters and "?" matches one. */
   namespaces?: string[] | undefined;
-  /** Selects namespaces by label, beside those selected by name. Absent matches none; {} matches all. */
+  /** Selects more namespaces by label. If unset, it matches none; {} matches all. */
   namespaceSelector?:
     | {
         /** Labels that must all be present, with these values. */
@@ -246,15 +255,15 @@ export type RegistryCredentialSpec = {
           | undefined;
       }
     | undefined;
-  /** Names or globs that are left out, however they were selected. */
+  /** Names or globs of namespaces to exclude, even if selected. */
   excludeNamespaces?: string[] | undefined;
   /**
-   * Names or globs of the ServiceAccounts that list the Secret. [] attaches it to none.
+   * Names or globs of the ServiceAccounts to add the Secret to. [] means none.
    * @default ['*']
    */
   serviceAccounts?: string[] | undefined;
   /**
-   * Takes over, in place, a pull Secret of that name that another tool wrote.
+   * Takes over an existing pull Secret of the same name.
    * @default false
    */
   adopt?: boolean | undefined;
@@ -266,12 +275,12 @@ export type RegistryCredentialSpec = {
       }
     | undefined;
   /**
-   * With Retain, deleting this resource leaves its Secrets and account entries, and takes its marks off them.
+   * With Retain, deleting this resource leaves its Secrets and ServiceAccount entries in place, unmanaged.
    * @default 'Delete'
    */
   deletionPolicy?: 'Delete' | 'Retain' | undefined;
   /**
-   * Stops all renewal, repair and removal for this resource. What it delivered stays as it is.
+   * Pauses reconciliation: nothing is renewed, repaired or removed.
    * @default false
    */
   suspend?: boolean | undefined;
@@ -279,17 +288,17 @@ export type RegistryCredentialSpec = {
 
 export type ImagePullSecretSpec = {
   /**
-   * The ServiceAccount that the logins act as. It needs the label keyferry.io/identity: allowed. Logins from
-   * Secrets need none.
+   * The ServiceAccount to authenticate as, labelled keyferry.io/identity: allowed. Not needed for logins from
+   * Secrets.
    */
   serviceAccountName?: string | undefined;
-  /** What goes into the Secret. Each has exactly one issuer, and renews and fails alone. */
+  /** The credentials in the Secret. Each has exactly one issuer, and is renewed independently. */
   logins: {
-    /** Where the login is used, as host[:port][/path]. Without it, secretRef copies all that a pull Secret has. */
+    /** The registries, as host[:port][/path]. Optional with secretRef: the default is all in that pull Secret. */
     registries?: string[] | undefined;
-    /** A private image that a new login must be able to pull before it replaces a working one. */
+    /** A private image to test new credentials on, before they replace working ones. */
     verify?: string | undefined;
-    /** Copies from a pull Secret of either type, or from a Secret with the keys username and password. */
+    /** Copies credentials from a pull Secret, or from a Secret with the keys username and password. */
     secretRef?:
       | {
           /** The name of a Secret in this namespace. */
@@ -320,7 +329,7 @@ export type ImagePullSecretSpec = {
       | {
           /** The workload identity provider that trusts this cluster. */
           provider?: string | undefined;
-          /** On GKE with Workload Identity: this cluster, in place of a provider. */
+          /** On GKE with Workload Identity: this cluster, instead of a provider. */
           gkeCluster?: string | undefined;
           /** A Google service account to impersonate. */
           serviceAccount?: string | undefined;
@@ -349,7 +358,7 @@ export type ImagePullSecretSpec = {
       | {
           /** The robot account that trusts this cluster. */
           robot: string;
-          /** @default - the one that the setting tenantRegistries gives for the host */
+          /** @default - the audience set for this host in tenantRegistries */
           audience?: string | undefined;
         }
       | undefined;
@@ -358,7 +367,7 @@ export type ImagePullSecretSpec = {
       | {
           /** The name of the platform's OIDC integration. */
           provider: string;
-          /** @default - the one that the setting tenantRegistries gives for the host */
+          /** @default - the audience set for this host in tenantRegistries */
           audience?: string | undefined;
           /**
            * The platform's address.
@@ -374,18 +383,18 @@ export type ImagePullSecretSpec = {
       | {
           /** The token endpoint. */
           url: string;
-          /** @default - the one that the setting tenantRegistries gives for the host */
+          /** @default - the audience set for this host in tenantRegistries */
           audience?: string | undefined;
-          /** The user name that the registry expects beside the token. */
+          /** The username to send to the registry with the token. */
           username: string;
           /**
-           * What the endpoint calls a ServiceAccount token.
+           * The subject_token_type that the endpoint expects.
            * @default 'jwt'
            */
           subjectTokenType?: 'jwt' | 'id_token' | 'access_token' | undefined;
-          /** Further fields of the request, such as scope, audience, resource or client_id. */
+          /** Extra request parameters, such as scope, audience, resource or client_id. */
           parameters?: Record<string, string> | undefined;
-          /** A Secret with the keys client_id and client_secret, if the endpoint wants its client to log in. */
+          /** A Secret with the keys client_id and client_secret, if the endpoint requires client authentication. */
           clientSecretRef?:
             | {
                 /** The name of a Secret in this namespace. */
@@ -397,10 +406,10 @@ export type ImagePullSecretSpec = {
     /** A registry that takes a ServiceAccount token as the password, such as zot. */
     serviceAccountToken?:
       | {
-          /** @default - the one that the setting tenantRegistries gives for the host */
+          /** @default - the audience set for this host in tenantRegistries */
           audience?: string | undefined;
           /**
-           * The user name beside the token.
+           * The username to send with the token.
            * @default 'keyferry'
            */
           username?: string | undefined;
@@ -418,26 +427,26 @@ export type ImagePullSecretSpec = {
    */
   secretName?: string | undefined;
   /**
-   * Names or globs of the ServiceAccounts that list the Secret. [] attaches it to none.
+   * Names or globs of the ServiceAccounts to add the Secret to. [] means none.
    * @default ['*']
    */
   serviceAccounts?: string[] | undefined;
   /**
-   * Takes over, in place, a pull Secret of that name that another tool wrote.
+   * Takes over an existing pull Secret of the same name.
    * @default false
    */
   adopt?: boolean | undefined;
   /**
-   * Stops all renewal, repair and removal for this resource. What it delivered stays as it is.
+   * Pauses reconciliation: nothing is renewed, repaired or removed.
    * @default false
    */
   suspend?: boolean | undefined;
 };
 
 export type HarborServerConfigurationSpec = {
-  /** Harbor's host[:port] or URL, as images name it. With no scheme, HTTPS. */
+  /** Harbor's host[:port] or URL, as written in images. The default scheme is HTTPS. */
   serverURL: string;
-  /** PEM certificates to trust, beside the system's. */
+  /** PEM certificates to trust in addition to the system's. */
   caBundle?: string | undefined;
   /**
    * Skips verifying Harbor's certificate. Prefer caBundle.
@@ -451,14 +460,17 @@ export type HarborServerConfigurationSpec = {
     /** The Secret's name. */
     accessSecretRef: string;
   };
-  /** Accepted and not used: keyferry asks Harbor. */
+  /** Ignored. keyferry detects Harbor's version. */
   version?: string | undefined;
   /**
-   * Serves every namespace that names no server, but kube-\* and the operator's.
+   * Serves every namespace that names no server, except kube-\* and the operator's.
    * @default false
    */
   default?: boolean | undefined;
-  /** Which namespaces may use this server. Absent matches all. */
+  /**
+   * The namespaces that may use this server.
+   * @default - all
+   */
   namespaceSelector?:
     | {
         /** Labels that must all be present, with these values. */
@@ -477,28 +489,28 @@ export type HarborServerConfigurationSpec = {
       }
     | undefined;
   /**
-   * How long a new robot lives. It is replaced at half of that.
+   * The lifetime of a new robot. It is rotated halfway through.
    * @default 30
    */
   robotDurationDays?: number | undefined;
   /**
-   * Gives each namespace that names no project a private one of its own.
+   * Creates a private project for each namespace that names none.
    * @default true
    */
   createProjects?: boolean | undefined;
-  /** Existing projects in which a namespace may ask for a robot: names or globs, in which {namespace} is its name. */
+  /** Names or globs of existing projects that namespaces may use. {namespace} stands for the namespace's name. */
   allowedProjects?: string[] | undefined;
-  /** Harbor users who may have created a namespace's own project, beside admin and the access user. */
+  /** Harbor users who may own a namespace's generated project, besides admin and the accessCredential user. */
   trustedOwners?: string[] | undefined;
   /**
-   * In which namespaces image rewriting sends an image with no registry host to the namespace's project.
+   * The namespaces in which images without a registry host are rewritten to the namespace's project.
    * @default 'Annotated'
    */
   projectRewrite?: 'Annotated' | 'All' | 'Never' | undefined;
   /** Proxy caches, each as "\<RE2 for a registry host>,\<project>". Every served namespace can pull from them. */
   rules?: string[] | undefined;
   /**
-   * Stops all renewal, repair and removal for this resource. What it delivered stays as it is.
+   * Pauses reconciliation: nothing is renewed, repaired or removed.
    * @default false
    */
   suspend?: boolean | undefined;
@@ -507,11 +519,11 @@ export type HarborServerConfigurationSpec = {
 export type PullSecretBindingSpec = {
   /** The name of the HarborServerConfiguration. */
   harborServerConfig: string;
-  /** Harbor's id of the project. It is a record, and grants nothing. */
+  /** The Harbor project's ID. Informational only. */
   projectId: string;
-  /** Harbor's id of the robot. It is a record, and grants nothing. */
+  /** The Harbor robot's ID. Informational only. */
   robotId: string;
-  /** The ServiceAccount in this namespace that lists the Secret, or "\*" for all. */
+  /** The ServiceAccount to add the Secret to, or "\*" for all in this namespace. */
   serviceAccount: string;
   /**
    * The pull Secret in this namespace.
@@ -519,25 +531,28 @@ export type PullSecretBindingSpec = {
    */
   secretName?: string | undefined;
   /**
-   * Stops all renewal, repair and removal for this resource. What it delivered stays as it is.
+   * Pauses reconciliation: nothing is renewed, repaired or removed.
    * @default false
    */
   suspend?: boolean | undefined;
 };
 
 export type ImageRewriteRuleSpec = {
-  /** RE2 patterns, of which one must be found in the normalised reference, such as docker.io/library/redis:7. */
+  /** RE2 patterns. One must match the normalised image reference, such as docker.io/library/redis:7. */
   matches: string[];
-  /** RE2 patterns, of which none may be found there. */
+  /** RE2 patterns for images to leave unchanged. */
   excludes?: string[] | undefined;
-  /** What takes the place of the image's host: a host, perhaps with a path. */
+  /** The host, with an optional path, that replaces the image's host. */
   replace: string;
   /**
-   * The highest is tried first. Equal ones go by name.
+   * Higher priorities are tried first. Ties are ordered by name.
    * @default 0
    */
   priority?: number | undefined;
-  /** Where the rule applies. Absent matches all. */
+  /**
+   * The namespaces in which the rule applies.
+   * @default - all
+   */
   namespaceSelector?:
     | {
         /** Labels that must all be present, with these values. */
@@ -596,7 +611,7 @@ export type SecretSyncSpec = {
   };
   /** The Secret to copy, in this namespace. */
   secretRef: {
-    /** The Secret's name, which its copies have too. */
+    /** The name of the Secret and of its copies. */
     name: string;
   };
   /**
@@ -605,17 +620,17 @@ export type SecretSyncSpec = {
    */
   targetNamespace?: string | undefined;
   /**
-   * How often each copy is looked at for drift. At least 1s.
+   * How often each copy is checked for drift. At least 1s.
    * @default '5m'
    */
   interval?: string | undefined;
   /**
-   * What becomes of a copy when this resource goes, its cluster stops matching, or the target changes.
+   * What happens to a copy when this resource is deleted, its cluster stops matching, or the target changes.
    * @default 'Retain'
    */
   deletionPolicy?: 'Retain' | 'Delete' | undefined;
   /**
-   * Stops all renewal, repair and removal for this resource. What it delivered stays as it is.
+   * Pauses reconciliation: nothing is renewed, repaired or removed.
    * @default false
    */
   suspend?: boolean | undefined;
@@ -623,13 +638,13 @@ export type SecretSyncSpec = {
 
 export type ServiceBindingSpec = {
   /**
-   * The folder under $SERVICE_BINDING_ROOT.
+   * The directory under $SERVICE_BINDING_ROOT.
    * @default - the binding's name
    */
   name?: string | undefined;
-  /** Stands in for the Secret's entry "type". */
+  /** Overrides the Secret's key "type". */
   type?: string | undefined;
-  /** Stands in for the Secret's entry "provider". */
+  /** Overrides the Secret's key "provider". */
   provider?: string | undefined;
   /** A Secret, or a provisioned service that names one in .status.binding.name, in this namespace. */
   service: {
@@ -640,7 +655,7 @@ export type ServiceBindingSpec = {
     /** Its name. */
     name: string;
   };
-  /** What to bind, in this namespace. */
+  /** The workload to bind, in this namespace. */
   workload: {
     /** Its API version. */
     apiVersion: string;
@@ -648,7 +663,7 @@ export type ServiceBindingSpec = {
     kind: string;
     /** Its name. */
     name?: string | undefined;
-    /** Selects workloads by label, in place of a name. */
+    /** Selects workloads by label, instead of by name. */
     selector?:
       | {
           /** Labels that must all be present, with these values. */
@@ -666,10 +681,13 @@ export type ServiceBindingSpec = {
             | undefined;
         }
       | undefined;
-    /** The containers to bind. Absent binds all, and a name that does not exist is ignored. */
+    /**
+     * The containers to bind.
+     * @default - all. Unknown names are ignored
+     */
     containers?: string[] | undefined;
   };
-  /** Entries of the Secret to set as variables too. */
+  /** Keys of the Secret to also set as environment variables. */
   env?:
     | {
         /** The variable's name. */
@@ -698,7 +716,7 @@ export type ClusterWorkloadResourceMappingSpec = {
       | {
           /** A JSONPath that finds the containers. */
           path: string;
-          /** A fixed path to a container's name. With none, every container is bound. */
+          /** A fixed path to a container's name. If unset, every container is bound. */
           name?: string | undefined;
           /**
            * A fixed path to its variables.

@@ -20,20 +20,17 @@ export const deliveryTargets = z.strictObject({
     .array(nameGlob)
     .max(10_000)
     .optional()
-    .describe('Selects namespaces by whole name. "*" stands for any characters and "?" for one.'),
+    .describe('Selects namespaces by name or glob. "*" matches any characters and "?" matches one.'),
   namespaceSelector: labelSelector(TO_SELECT_ALL)
     .optional()
-    .describe('Selects namespaces by label, beside those selected by name. Absent matches none; {} matches all.'),
+    .describe('Selects more namespaces by label. If unset, it matches none; {} matches all.'),
   excludeNamespaces: refusingNull(z.array(nameGlob).max(10_000))
     .optional()
-    .describe('Names or globs that are left out, however they were selected.'),
+    .describe('Names or globs of namespaces to exclude, even if selected.'),
   serviceAccounts: refusingNull(z.array(nameGlob).max(1000))
     .default(['*'])
-    .describe('Names or globs of the ServiceAccounts that list the Secret. [] attaches it to none.'),
-  adopt: z
-    .boolean()
-    .default(false)
-    .describe('Takes over, in place, a pull Secret of that name that another tool wrote.'),
+    .describe('Names or globs of the ServiceAccounts to add the Secret to. [] means none.'),
+  adopt: z.boolean().default(false).describe('Takes over an existing pull Secret of the same name.'),
   argoCD: z
     .strictObject({ namespace: namespaceName.describe('The namespace that Argo CD runs in.') })
     .optional()
@@ -41,9 +38,7 @@ export const deliveryTargets = z.strictObject({
   deletionPolicy: z
     .enum(['Delete', 'Retain'])
     .default('Delete')
-    .describe(
-      'With Retain, deleting this resource leaves its Secrets and account entries, and takes its marks off them.',
-    ),
+    .describe('With Retain, deleting this resource leaves its Secrets and ServiceAccount entries in place, unmanaged.'),
   suspend,
 });
 /** Who gets a credential, and under which name. */
@@ -66,12 +61,15 @@ export const SELECTION_RULES: readonly Rule<Pick<DeliveryTargets, 'namespaces' |
 export const credentialStatus = commonStatus.extend({
   expiresAt: timestamp
     .optional()
-    .describe('When the first of the tokens expires, also of those in copies that cannot be renewed.'),
+    .describe('The earliest expiry of any token, including in Secrets that could not be updated.'),
   nextRenewalAt: timestamp
     .optional()
-    .describe('When the next token is due. In the past while a renewal, or its delivery, fails.'),
+    .describe('When the next renewal is due. It is in the past while renewal or delivery fails.'),
   selectedNamespaces: z.int().optional().describe('How many namespaces should have the pull Secret.'),
-  readyNamespaces: z.int().optional().describe('How many have the current one, on all the chosen ServiceAccounts.'),
+  readyNamespaces: z
+    .int()
+    .optional()
+    .describe('How many namespaces have the current Secret on all selected ServiceAccounts.'),
   ...failureFields,
   lastHandledReconcileAt,
 });

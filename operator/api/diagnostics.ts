@@ -21,8 +21,8 @@ export const pullCredentialStatus = z
     current: z.boolean().describe('Whether the Secret holds the newest credential, unchanged.'),
     expiresAt: timestamp
       .optional()
-      .describe('When the first of its credentials expires. Absent if none does, or if it is not current.'),
-    serviceAccounts: z.array(z.string()).describe('The ServiceAccounts that list it.'),
+      .describe('When the first of its credentials expires. Unset if none does, or if it is not current.'),
+    serviceAccounts: z.array(z.string()).describe('The ServiceAccounts that have it in imagePullSecrets.'),
   })
   .describe('What keyferry knows of the Secret. It never holds secret data.');
 export type PullCredentialStatus = z.output<typeof pullCredentialStatus>;
@@ -37,12 +37,12 @@ export const pullCheckSpec = z
       .array(z.strictObject({ name: objectName.describe("The Secret's name.") }))
       .max(32)
       .optional()
-      .describe("The pod's own list, which hides its ServiceAccount's."),
+      .describe("The pod's own pull Secrets. If set, its ServiceAccount's are not used."),
     imagePullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']).optional().describe('With Never, nothing is pulled.'),
     labels: labels.optional().describe("The pod's labels, which may opt it out of rewriting."),
-    admitted: z.boolean().optional().describe('The pod exists already, so its image and its list are final.'),
+    admitted: z.boolean().optional().describe('True for an existing pod, which webhooks no longer change.'),
   })
-  .describe('The pod to imagine.');
+  .describe('The pod to simulate.');
 export type PullCheckSpec = z.output<typeof pullCheckSpec>;
 
 const STEP_REASONS = [
@@ -72,10 +72,10 @@ export type StepReason = (typeof STEP_REASONS)[number];
 
 const step = z.object({
   name: z.string().describe('One of image, rewrite, serviceAccount, pullSecrets, secrets, match, expiry and registry.'),
-  ok: z.boolean().describe('Whether it passed. A pull can work in spite of one that did not, as for a public image.'),
-  unknown: z.boolean().optional().describe('True if it did not pass because it could not be judged.'),
-  reason: z.enum(STEP_REASONS).optional().describe('Why it did not pass, as one word for programs.'),
-  message: z.string().describe('What was found and, unless it passed, what to do.'),
+  ok: z.boolean().describe('Whether the step passed. A public image can pull even if one fails.'),
+  unknown: z.boolean().optional().describe('True if the step could not be evaluated.'),
+  reason: z.enum(STEP_REASONS).optional().describe('Why the step did not pass.'),
+  message: z.string().describe('What was found, and how to fix a failure.'),
 });
 export type Step = z.output<typeof step>;
 
@@ -83,7 +83,7 @@ export const pullCheckStatus = z
   .object({
     result: z.enum(['Pullable', 'NotPullable', 'Unknown']).describe('Whether the pod would pull.'),
     image: z.string().describe('The image after any rewrite.'),
-    steps: z.array(step).describe('The way of a real pod, as far as it could be followed.'),
+    steps: z.array(step).describe('The steps of the pull, as far as they could be evaluated.'),
   })
   .describe('The answer. It never holds secret data.');
 export type PullCheckStatus = z.output<typeof pullCheckStatus>;

@@ -21,23 +21,23 @@ function keyShapeRule(field: KeyField, message: string): Rule<InlineKeys> {
 
 export const awsAccessFields = z.strictObject({
   region: awsRegion.describe('The region of the default registry, and of the STS calls.'),
-  accessKeyId: z.string().max(256).optional().describe('An access key id, raw or base64.'),
-  secretAccessKey: z.string().max(256).optional().describe('Its secret, raw or base64.'),
+  accessKeyId: z.string().max(256).optional().describe('An access key ID, plain or base64.'),
+  secretAccessKey: z.string().max(256).optional().describe('The secret access key, plain or base64.'),
   secretRef: secretReference
     .optional()
     .describe('A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN.'),
-  roleArn: awsRoleArn.optional().describe("A role to assume, from the keys or from the operator's own identity."),
+  roleArn: awsRoleArn.optional().describe("A role to assume, using the keys or the operator's identity."),
   externalId: z
     .string()
     .min(2)
     .max(1224)
     .regex(/^[-\w+=,.@:/]+$/, 'must be letters, digits and any of -_+=,.@:/')
     .optional()
-    .describe("The external id that the role's trust policy asks for."),
+    .describe("The external ID that the role's trust policy requires."),
   allowPush: z
     .boolean()
     .optional()
-    .describe("Leaves the token all of the identity's rights. Without it, an assumed role's token cannot push."),
+    .describe("Gives the token all of the identity's permissions. By default, an assumed role's token cannot push."),
 });
 
 export const AWS_ACCESS_RULES: readonly Rule<Omit<z.output<typeof awsAccessFields>, 'region'>>[] = [
@@ -64,13 +64,13 @@ export const AWS_ACCESS_RULES: readonly Rule<Omit<z.output<typeof awsAccessField
 const spec = withRules(
   z.strictObject({
     awsAccess: withRules(awsAccessFields, AWS_ACCESS_RULES).describe(
-      "Who asks AWS for the token. With no keys, the operator's own identity does.",
+      "How to authenticate to AWS. Without keys, the operator's identity is used.",
     ),
     registries: z
       .array(ecrRegistry)
       .max(100)
       .optional()
-      .describe("The ECR hosts to log in to. With none, the identity's own account in awsAccess.region."),
+      .describe("The ECR hosts to log in to. By default, the identity's own registry in awsAccess.region."),
     ...deliveryTargets.shape,
   }),
   SELECTION_RULES,
@@ -89,8 +89,8 @@ export const AWS_ECR_CREDENTIAL = {
   scope: 'Cluster',
   credentialFields: ['spec.awsAccess.accessKeyId', 'spec.awsAccess.secretAccessKey'],
   description: 'Keeps a pull Secret for Amazon ECR fresh in the selected namespaces, and on their ServiceAccounts.',
-  spec: spec.describe('Which registries to log in to, as whom, and who gets the result.'),
-  status: credentialStatus.describe('What keyferry last saw.'),
+  spec: spec.describe('The registries, the AWS identity, and where to deliver the Secret.'),
+  status: credentialStatus.describe('The observed state.'),
   columns: CREDENTIAL_COLUMNS,
 } as const satisfies KindDeclaration;
 

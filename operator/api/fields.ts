@@ -196,4 +196,4 @@ export function labelSelector(toSelectAll: string): typeof selectorFields {
 export const suspend = z
   .boolean()
   .default(false)
-  .describe('Stops all renewal, repair and removal for this resource. What it delivered stays as it is.');
+  .describe('Pauses reconciliation: nothing is renewed, repaired or removed.');

@@ -11,8 +11,8 @@ const PEM_HEADER = '-----BEGIN CERTIFICATE-----';
 
 /** How to reach a Harbor and log in to it. */
 export const harborAccess = z.strictObject({
-  serverURL: serverUrl.describe("Harbor's host[:port] or URL, as images name it. With no scheme, HTTPS."),
-  caBundle: z.string().max(262_144).optional().describe("PEM certificates to trust, beside the system's."),
+  serverURL: serverUrl.describe("Harbor's host[:port] or URL, as written in images. The default scheme is HTTPS."),
+  caBundle: z.string().max(262_144).optional().describe("PEM certificates to trust in addition to the system's."),
   inSecure: z.boolean().default(false).describe("Skips verifying Harbor's certificate. Prefer caBundle."),
   accessCredential: z
     .strictObject({
@@ -30,40 +30,39 @@ const allowedProject = z
 
 const serverSpec = withRules(
   harborAccess.extend({
-    version: z.string().max(64).optional().describe('Accepted and not used: keyferry asks Harbor.'),
+    version: z.string().max(64).optional().describe("Ignored. keyferry detects Harbor's version."),
     default: z
       .boolean()
       .default(false)
-      .describe("Serves every namespace that names no server, but kube-* and the operator's."),
+      .describe("Serves every namespace that names no server, except kube-* and the operator's."),
     namespaceSelector: labelSelector('leave the selector out')
       .optional()
-      .describe('Which namespaces may use this server. Absent matches all.'),
+      .describe('The namespaces that may use this server. By default, all.'),
     robotDurationDays: z
       .int()
       .min(1)
       .max(3650)
       .default(30)
-      .describe('How long a new robot lives. It is replaced at half of that.'),
-    createProjects: z
-      .boolean()
-      .default(true)
-      .describe('Gives each namespace that names no project a private one of its own.'),
+      .describe('The lifetime of a new robot. It is rotated halfway through.'),
+    createProjects: z.boolean().default(true).describe('Creates a private project for each namespace that names none.'),
     allowedProjects: z
       .array(allowedProject)
       .max(1000)
       .optional()
       .describe(
-        'Existing projects in which a namespace may ask for a robot: names or globs, in which {namespace} is its name.',
+        "Names or globs of existing projects that namespaces may use. {namespace} stands for the namespace's name.",
       ),
     trustedOwners: z
       .array(z.string().min(1).max(255))
       .max(1000)
       .optional()
-      .describe("Harbor users who may have created a namespace's own project, beside admin and the access user."),
+      .describe(
+        "Harbor users who may own a namespace's generated project, besides admin and the accessCredential user.",
+      ),
     projectRewrite: z
       .enum(['Annotated', 'All', 'Never'])
       .default('Annotated')
-      .describe("In which namespaces image rewriting sends an image with no registry host to the namespace's project."),
+      .describe("The namespaces in which images without a registry host are rewritten to the namespace's project."),
     rules: proxyRules
       .optional()
       .describe(
@@ -83,12 +82,18 @@ const serverSpec = withRules(
 );
 
 const serverStatus = commonStatus.extend({
-  health: z.enum(['healthy', 'unhealthy']).optional().describe('What Harbor says of itself. It does not decide Ready.'),
-  version: z.string().optional().describe("Harbor's version, if it tells."),
+  health: z
+    .enum(['healthy', 'unhealthy'])
+    .optional()
+    .describe('The health that Harbor reports. It does not affect Ready.'),
+  version: z.string().optional().describe("Harbor's version, if it reports one."),
   expiresAt: timestamp.optional().describe("When the first of keyferry's current robots expires."),
   nextRenewalAt: timestamp.optional().describe('When the next robot is due to be replaced.'),
   selectedNamespaces: z.int().optional().describe('How many namespaces should have the pull Secret.'),
-  readyNamespaces: z.int().optional().describe('How many have the current one, on all the chosen ServiceAccounts.'),
+  readyNamespaces: z
+    .int()
+    .optional()
+    .describe('How many namespaces have the current Secret on all selected ServiceAccounts.'),
   ...failureFields,
   lastHandledReconcileAt,
 });
@@ -105,8 +110,8 @@ export const HARBOR_SERVER_CONFIGURATION = {
   scope: 'Cluster',
   description:
     'Gives namespaces a Harbor project, a pull-only robot that rotates, and a Secret on their ServiceAccounts.',
-  spec: serverSpec.describe('Which Harbor, as whom, and what namespaces may have there.'),
-  status: serverStatus.describe('What keyferry last saw.'),
+  spec: serverSpec.describe('The Harbor server, its credentials, and what namespaces may use.'),
+  status: serverStatus.describe('The observed state.'),
   columns: withCommonColumns([
     { name: 'URL', type: 'string', jsonPath: '.spec.serverURL' },
     { name: 'Default', type: 'boolean', jsonPath: '.spec.default' },
@@ -121,9 +126,9 @@ const harborId = z.string().min(1).max(255);
 
 const bindingSpec = z.strictObject({
   harborServerConfig: objectName.describe('The name of the HarborServerConfiguration.'),
-  projectId: harborId.describe("Harbor's id of the project. It is a record, and grants nothing."),
-  robotId: harborId.describe("Harbor's id of the robot. It is a record, and grants nothing."),
-  serviceAccount: nameGlob.describe('The ServiceAccount in this namespace that lists the Secret, or "*" for all.'),
+  projectId: harborId.describe("The Harbor project's ID. Informational only."),
+  robotId: harborId.describe("The Harbor robot's ID. Informational only."),
+  serviceAccount: nameGlob.describe('The ServiceAccount to add the Secret to, or "*" for all in this namespace.'),
   secretName: objectName
     .optional()
     .describe('The pull Secret in this namespace. By default, harbor-<harborServerConfig>.'),
@@ -143,8 +148,8 @@ export const PULL_SECRET_BINDING = {
   scope: 'Namespaced',
   limit: 'pullSecretBindings',
   description: 'Lists a Harbor pull Secret on a ServiceAccount, and records the robot and project behind it.',
-  spec: bindingSpec.describe('Which Secret goes on which account.'),
-  status: bindingStatus.describe('What keyferry last saw.'),
+  spec: bindingSpec.describe('Which Secret to add to which ServiceAccount.'),
+  status: bindingStatus.describe('The observed state.'),
   columns: withCommonColumns([
     { name: 'Server', type: 'string', jsonPath: '.spec.harborServerConfig' },
     { name: 'Account', type: 'string', jsonPath: '.spec.serviceAccount' },

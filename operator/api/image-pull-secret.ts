@@ -34,7 +34,7 @@ export type TenantRegistries = z.output<typeof tenantRegistries>;
 
 const localSecret = z.strictObject({ name: objectName.describe('The name of a Secret in this namespace.') });
 const listedAudience = {
-  audience: audience.optional().describe('By default, the one that the setting tenantRegistries gives for the host.'),
+  audience: audience.optional().describe('By default, the audience set for this host in tenantRegistries.'),
 };
 
 const awsAccess = withRules(
@@ -80,13 +80,13 @@ const spec = withRules(
     serviceAccountName: objectName
       .optional()
       .describe(
-        `The ServiceAccount that the logins act as. It needs the label ${LABELS.identity}: ${IDENTITY_ALLOWED}. Logins from Secrets need none.`,
+        `The ServiceAccount to authenticate as, labelled ${LABELS.identity}: ${IDENTITY_ALLOWED}. Not needed for logins from Secrets.`,
       ),
     logins: z
       .array(withRules(login, LOGIN_RULES))
       .min(1)
       .max(MAX_LOGINS)
-      .describe('What goes into the Secret. Each has exactly one issuer, and renews and fails alone.'),
+      .describe('The credentials in the Secret. Each has exactly one issuer, and is renewed independently.'),
     secretName: objectName.optional().describe("The name of the pull Secret. By default, this resource's."),
     ...deliveryTargets.pick({ serviceAccounts: true, adopt: true, suspend: true }).shape,
   }),
@@ -127,7 +127,7 @@ export const IMAGE_PULL_SECRET = {
   limit: 'imagePullSecrets',
   description: "Keeps a pull Secret fresh in its own namespace, with that namespace's own identity or Secrets.",
   spec: spec.describe('Which registries to log in to, and how.'),
-  status: status.describe('What keyferry last saw.'),
+  status: status.describe('The observed state.'),
   columns: withCommonColumns([
     { name: 'Secret', type: 'string', jsonPath: '.status.secretName' },
     { name: 'Account', type: 'string', jsonPath: '.spec.serviceAccountName' },

@@ -15,7 +15,7 @@ function word(maxLength: number): z.ZodString {
     .regex(/^[!-~]+$/, 'must not be empty, and must have no spaces');
 }
 
-export const audience = word(512).describe('The audience of the ServiceAccount token, as the other side expects it.');
+export const audience = word(512).describe('The audience that the provider expects in the ServiceAccount token.');
 const username = z
   .string()
   .max(255)
@@ -40,7 +40,7 @@ export const googleAccess = withRules(
         'must be projects/<project id>/locations/<location>/clusters/<name>',
       )
       .optional()
-      .describe('On GKE with Workload Identity: this cluster, in place of a provider.'),
+      .describe('On GKE with Workload Identity: this cluster, instead of a provider.'),
     serviceAccount: z
       .string()
       .max(255)
@@ -94,25 +94,25 @@ export const artifactoryAccess = z.strictObject({
 export const tokenExchangeAccess = z.strictObject({
   url: httpsUrl.describe('The token endpoint.'),
   audience,
-  username: username.describe('The user name that the registry expects beside the token.'),
+  username: username.describe('The username to send to the registry with the token.'),
   subjectTokenType: z
     .enum(['jwt', 'id_token', 'access_token'])
     .default('jwt')
-    .describe('What the endpoint calls a ServiceAccount token.'),
+    .describe('The subject_token_type that the endpoint expects.'),
   parameters: z
     .record(z.string(), z.string().max(1024))
     .meta({ maxProperties: 16 })
     .refine((all) => Object.keys(all).length <= 16, 'must have at most 16 entries')
     .optional()
-    .describe('Further fields of the request, such as scope, audience, resource or client_id.'),
+    .describe('Extra request parameters, such as scope, audience, resource or client_id.'),
   clientSecretRef: secretReference
     .optional()
-    .describe('A Secret with the keys client_id and client_secret, if the endpoint wants its client to log in.'),
+    .describe('A Secret with the keys client_id and client_secret, if the endpoint requires client authentication.'),
 });
 
 export const serviceAccountTokenAccess = z.strictObject({
   audience,
-  username: username.default('keyferry').describe('The user name beside the token.'),
+  username: username.default('keyferry').describe('The username to send with the token.'),
   expirationSeconds: z
     .int()
     .min(600)

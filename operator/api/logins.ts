@@ -27,10 +27,10 @@ const awsAccess = awsAccessFields.extend({
 const issuerFields = {
   secretRef: secretReference
     .optional()
-    .describe('Copies from a pull Secret of either type, or from a Secret with the keys username and password.'),
+    .describe('Copies credentials from a pull Secret, or from a Secret with the keys username and password.'),
   aws: withRules(awsAccess, AWS_ACCESS_RULES)
     .optional()
-    .describe("Amazon ECR. With no keys, the operator's own identity asks."),
+    .describe("Amazon ECR. Without keys, the operator's identity is used."),
   google: googleAccess.optional().describe('Google Artifact Registry, by workload identity.'),
   azure: azureAccess.optional().describe('Azure Container Registry, by a federated credential.'),
   quay: quayAccess.optional().describe('Quay, by robot federation.'),
@@ -48,14 +48,14 @@ export const loginFields = z.strictObject({
   registries: refusingNull(z.array(registryEntry).min(1).max(MAX_REGISTRIES))
     .optional()
     .describe(
-      'Where the login is used, as host[:port][/path]. Without it, secretRef copies all that a pull Secret has.',
+      'The registries, as host[:port][/path]. Optional with secretRef: the default is all in that pull Secret.',
     ),
   verify: z
     .string()
     .max(512)
     .regex(/^[!-~]+$/, 'must be an image reference, with no spaces')
     .optional()
-    .describe('A private image that a new login must be able to pull before it replaces a working one.'),
+    .describe('A private image to test new credentials on, before they replace working ones.'),
   ...issuerFields,
 });
 export type RegistryLogin = z.output<typeof loginFields>;
@@ -94,22 +94,22 @@ export const logins = z
   .array(withRules(loginFields, LOGIN_RULES))
   .min(1)
   .max(MAX_LOGINS)
-  .describe('What goes into the Secret. Each has exactly one issuer, and renews and fails alone.');
+  .describe('The credentials in the Secret. Each has exactly one issuer, and is renewed independently.');
 
 const loginStatus = z.object({
-  registries: z.array(z.string()).describe('Where it is used.'),
-  issuer: z.string().describe('Where it comes from.'),
+  registries: z.array(z.string()).describe('The registries that the login is for.'),
+  issuer: z.string().describe('The issuer, such as aws or secretRef.'),
   audience: z.string().optional().describe('The audience of its ServiceAccount token, for an issuer other than aws.'),
   ready: z.boolean().describe('Whether it is valid, and its last renewal worked.'),
-  message: z.string().describe('How it is doing, for people.'),
-  expiresAt: timestamp.optional().describe('When it expires. Absent if it does not, or if there is none.'),
+  message: z.string().describe('A human-readable status.'),
+  expiresAt: timestamp.optional().describe('When its credentials expire. Unset if they never do, or there are none.'),
 });
 export type LoginStatus = z.output<typeof loginStatus>;
 
 export const loginsStatus = credentialStatus.extend({
   overdueAt: timestamp
     .optional()
-    .describe('When the first login has a quarter of its own life left, also in a copy that cannot be renewed.'),
+    .describe('The earliest time at which a delivered token has only a quarter of its lifetime left.'),
   logins: z.array(loginStatus).optional().describe('One entry for each of spec.logins, in that order.'),
 });
 export type LoginsStatus = z.output<typeof loginsStatus>;

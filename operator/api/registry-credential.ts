@@ -21,8 +21,8 @@ export const REGISTRY_CREDENTIAL = {
   scope: 'Cluster',
   description:
     'Keeps one pull Secret for any registries fresh in the selected namespaces, and on their ServiceAccounts.',
-  spec: spec.describe('Which registries to log in to, how, and who gets the result.'),
-  status: loginsStatus.describe('What keyferry last saw.'),
+  spec: spec.describe('The registries, their credentials, and where to deliver the Secret.'),
+  status: loginsStatus.describe('The observed state.'),
   columns: CREDENTIAL_COLUMNS,
 } as const satisfies KindDeclaration;
 

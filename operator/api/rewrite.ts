@@ -23,12 +23,8 @@ const spec = z.strictObject({
     .array(pattern)
     .min(1)
     .max(50)
-    .describe(
-      'RE2 patterns, of which one must be found in the normalised reference, such as docker.io/library/redis:7.',
-    ),
-  excludes: refusingNull(z.array(pattern).max(50))
-    .optional()
-    .describe('RE2 patterns, of which none may be found there.'),
+    .describe('RE2 patterns. One must match the normalised image reference, such as docker.io/library/redis:7.'),
+  excludes: refusingNull(z.array(pattern).max(50)).optional().describe('RE2 patterns for images to leave unchanged.'),
   replace: z
     .string()
     .max(255)
@@ -36,11 +32,11 @@ const spec = z.strictObject({
       TARGET,
       'must be a registry host and perhaps a path, in lower case and with no scheme, such as harbor.example.com/hub',
     )
-    .describe("What takes the place of the image's host: a host, perhaps with a path."),
-  priority: z.int32().default(0).describe('The highest is tried first. Equal ones go by name.'),
+    .describe("The host, with an optional path, that replaces the image's host."),
+  priority: z.int32().default(0).describe('Higher priorities are tried first. Ties are ordered by name.'),
   namespaceSelector: labelSelector('leave the selector out')
     .optional()
-    .describe('Where the rule applies. Absent matches all.'),
+    .describe('The namespaces in which the rule applies. By default, all.'),
   imagePullSecret: objectName
     .optional()
     .describe(
@@ -72,8 +68,8 @@ export const IMAGE_REWRITE_RULE = {
   shortNames: ['irr'],
   scope: 'Cluster',
   description: 'Sends the images of new pods to another registry, such as a pull-through cache.',
-  spec: spec.describe('Which images, and where to.'),
-  status: status.describe('What keyferry last saw.'),
+  spec: spec.describe('Which images to rewrite, and to which registry.'),
+  status: status.describe('The observed state.'),
   columns: withCommonColumns([
     { name: 'Priority', type: 'integer', jsonPath: '.spec.priority' },
     { name: 'Replace', type: 'string', jsonPath: '.spec.replace' },

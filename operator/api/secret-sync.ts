@@ -25,7 +25,7 @@ const spec = withRules(
       'Selects clusters in this namespace by label. It must not be empty, and cannot be changed.',
     ),
     secretRef: z
-      .strictObject({ name: objectName.describe("The Secret's name, which its copies have too.") })
+      .strictObject({ name: objectName.describe('The name of the Secret and of its copies.') })
       .describe('The Secret to copy, in this namespace.'),
     targetNamespace: namespaceName
       .optional()
@@ -37,11 +37,13 @@ const spec = withRules(
       .max(32)
       .regex(/^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$/, 'must be a duration, such as 30s or 1h30m')
       .default('5m')
-      .describe('How often each copy is looked at for drift. At least 1s.'),
+      .describe('How often each copy is checked for drift. At least 1s.'),
     deletionPolicy: z
       .enum(['Retain', 'Delete'])
       .default('Retain')
-      .describe('What becomes of a copy when this resource goes, its cluster stops matching, or the target changes.'),
+      .describe(
+        'What happens to a copy when this resource is deleted, its cluster stops matching, or the target changes.',
+      ),
     suspend,
   }),
   [
@@ -60,9 +62,9 @@ const status = commonStatus.extend({
     .record(z.string(), z.string())
     .optional()
     .describe("By cluster name: the source's resourceVersion that was last synced there."),
-  selectedClusters: z.int().optional().describe('How many clusters match, less those that are skipped.'),
-  readyClusters: z.int().optional().describe('How many of them have the current Secret.'),
-  skippedClusters: z.int().optional().describe('How many match, and are being deleted or not yet initialised.'),
+  selectedClusters: z.int().optional().describe('How many clusters match, excluding skipped ones.'),
+  readyClusters: z.int().optional().describe('How many clusters have the current Secret.'),
+  skippedClusters: z.int().optional().describe('How many matching clusters are being deleted or not yet initialised.'),
   ...failureFields,
   lastHandledReconcileAt,
 });
@@ -80,7 +82,7 @@ export const SECRET_SYNC = {
   limit: 'secretSyncs',
   description: 'Copies a Secret into other clusters, and keeps the copies current.',
   spec: spec.describe('Which Secret, to which clusters.'),
-  status: status.describe('What keyferry last saw.'),
+  status: status.describe('The observed state.'),
   columns: withCommonColumns([
     { name: 'Secret', type: 'string', jsonPath: '.spec.secretRef.name' },
     { name: 'Selected', type: 'integer', jsonPath: '.status.selectedClusters' },

@@ -45,10 +45,10 @@ const workload = withRules(
     name: objectName.optional().describe('Its name.'),
     selector: labelSelector('create the binding with a plain {}')
       .optional()
-      .describe('Selects workloads by label, in place of a name.'),
+      .describe('Selects workloads by label, instead of by name.'),
     containers: refusingNull(z.array(z.string().max(253)).max(100))
       .optional()
-      .describe('The containers to bind. Absent binds all, and a name that does not exist is ignored.'),
+      .describe('The containers to bind. By default, all. Unknown names are ignored.'),
   }),
   [
     {
@@ -60,14 +60,14 @@ const workload = withRules(
 );
 
 const bindingSpec = z.strictObject({
-  name: directoryName.optional().describe("The folder under $SERVICE_BINDING_ROOT. By default, the binding's name."),
-  type: z.string().max(1024).optional().describe('Stands in for the Secret\'s entry "type".'),
-  provider: z.string().max(1024).optional().describe('Stands in for the Secret\'s entry "provider".'),
+  name: directoryName.optional().describe("The directory under $SERVICE_BINDING_ROOT. By default, the binding's name."),
+  type: z.string().max(1024).optional().describe('Overrides the Secret\'s key "type".'),
+  provider: z.string().max(1024).optional().describe('Overrides the Secret\'s key "provider".'),
   service: z
     .strictObject({ apiVersion, kind, name: objectName.describe('Its name.') })
     .describe('A Secret, or a provisioned service that names one in .status.binding.name, in this namespace.'),
-  workload: workload.describe('What to bind, in this namespace.'),
-  env: z.array(envMapping).max(200).optional().describe('Entries of the Secret to set as variables too.'),
+  workload: workload.describe('The workload to bind, in this namespace.'),
+  env: z.array(envMapping).max(200).optional().describe('Keys of the Secret to also set as environment variables.'),
 });
 
 const bindingStatus = commonStatus.extend({
@@ -89,14 +89,14 @@ export const SERVICE_BINDING = {
   limit: 'serviceBindings',
   description: "Projects a service's credentials into workloads, as files and variables.",
   spec: bindingSpec.describe('Which service, into which workloads.'),
-  status: bindingStatus.describe('What keyferry last saw.'),
+  status: bindingStatus.describe('The observed state.'),
   columns: withCommonColumns([{ name: 'Secret', type: 'string', jsonPath: '.status.binding.name', priority: 1 }]),
 } as const satisfies KindDeclaration;
 
 const path = z.string().max(512);
 const containerMapping = z.strictObject({
   path: path.describe('A JSONPath that finds the containers.'),
-  name: path.optional().describe("A fixed path to a container's name. With none, every container is bound."),
+  name: path.optional().describe("A fixed path to a container's name. If unset, every container is bound."),
   env: path.optional().describe('A fixed path to its variables. By default, .env.'),
   volumeMounts: path.optional().describe('A fixed path to its mounts. By default, .volumeMounts.'),
 });
