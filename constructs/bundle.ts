@@ -6,7 +6,7 @@ import { bundleFile } from './bundle-file.ts';
 import { withoutExpansion } from './environment.ts';
 import type { Expression, Lazy } from './expressions/expression.ts';
 import { isSet, not, when } from './expressions/operators.ts';
-import { namespacedMetadata } from './metadata.ts';
+import { componentLabels, namespacedMetadata } from './metadata.ts';
 import { settings } from './settings.ts';
 
 /** Client-side `kubectl apply` copies an object into an annotation of at most 256 KiB, and base64 adds a third. */
@@ -43,7 +43,7 @@ export function bundleOf(packed: Buffer, loaderCode: string): Bundle {
       when(hasBundle, {
         apiVersion: 'v1',
         kind: 'ConfigMap',
-        metadata: namespacedMetadata(name, { 'app.kubernetes.io/component': 'bundle' }),
+        metadata: namespacedMetadata(name, componentLabels('bundle')),
         immutable: true,
         binaryData: { [file]: data },
       }),

@@ -3,7 +3,7 @@ import type { FeatureName } from '../operator/api/features.ts';
 import { alongsideOtherMistakes } from '../operator/api/fields.ts';
 import { DEFAULT_NAMESPACE } from '../operator/api/names.ts';
 import { evaluate } from './expressions/expression.ts';
-import { featureSwitches, FOLLOWS, settingFields } from './setting-fields.ts';
+import { DEFAULTS_TO, featureSwitches, settingFields } from './setting-fields.ts';
 import { SETTINGS_RULES } from './settings.ts';
 
 const BUILT_IN_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
@@ -33,8 +33,8 @@ export function switchOf(
   switches: Readonly<Record<string, unknown>> | undefined,
 ): boolean | undefined {
   const given = switches?.[feature];
-  const leader = FOLLOWS[feature];
-  if (leader && given === undefined) return switchOf(leader, switches);
+  const other = DEFAULTS_TO[feature];
+  if (other && given === undefined) return switchOf(other, switches);
   return featureSwitches.shape[feature].safeParse(given).data;
 }
 

@@ -2,11 +2,12 @@ import { ApiObject, type ApiObjectProps } from 'cdk8s';
 import { Construct } from 'constructs';
 import { IMAGE_PULL_SECRET } from '../operator/api/image-pull-secret.ts';
 import { readBundle } from './bundle.ts';
+import { childIdOf } from './child-ids.ts';
 import { evaluate, OWN_NAMESPACE } from './expressions/expression.ts';
 import { ifElse, merge } from './expressions/operators.ts';
 import type { KeyferryProps } from './generated/props.ts';
 import { installSettings } from './install-settings.ts';
-import { labelsWith, markClusterScoped } from './metadata.ts';
+import { labelsWith, markClusterScoped, POD_SECURITY_LABEL } from './metadata.ts';
 import { parseOrExplain } from './mistakes.ts';
 import { operatorObjects } from './operator-objects.ts';
 import { needsHost } from './settings.ts';
@@ -16,10 +17,7 @@ const NAMESPACE = {
   kind: 'Namespace',
   metadata: {
     name: OWN_NAMESPACE,
-    labels: merge(
-      { 'pod-security.kubernetes.io/enforce': ifElse(needsHost, 'privileged', 'restricted') },
-      labelsWith(),
-    ),
+    labels: merge({ [POD_SECURITY_LABEL]: ifElse(needsHost, 'privileged', 'restricted') }, labelsWith()),
   },
   spec: {},
 };
@@ -39,7 +37,7 @@ export class Keyferry extends Construct {
       ...Object.values(operatorObjects(readBundle())).flat(),
     ];
     for (const object of evaluate<object[]>(objects, settings) as ApiObjectProps[]) {
-      const construct = new ApiObject(this, `${object.kind}-${object.metadata?.name}`, object);
+      const construct = new ApiObject(this, childIdOf(object), object);
       if (object.metadata?.namespace === undefined) markClusterScoped(construct);
     }
     this.node.addValidation({ validate: () => this.#findMisplacedTenants() });

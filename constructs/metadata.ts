@@ -6,10 +6,15 @@ import { type Expression, OWN_NAMESPACE } from './expressions/expression.ts';
 import { merge } from './expressions/operators.ts';
 import { settings } from './settings.ts';
 
+export const POD_SECURITY_LABEL = 'pod-security.kubernetes.io/enforce';
 const NAME_LABEL = { 'app.kubernetes.io/name': OPERATOR_NAME };
 
+export function componentLabels(component: string): Record<string, string> {
+  return { ...NAME_LABEL, 'app.kubernetes.io/component': component };
+}
+
 /** A Deployment's selector is immutable, so this depends on nothing that a user can change. */
-export const OPERATOR_POD_LABELS = { ...NAME_LABEL, 'app.kubernetes.io/component': 'operator' };
+export const OPERATOR_POD_LABELS = componentLabels('operator');
 
 /** For a workload, and for its pods. */
 export const VERSION_LABELS = { [VERSION_LABEL]: KEYFERRY_VERSION };

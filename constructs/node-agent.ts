@@ -1,16 +1,15 @@
 import type { V1Container, V1DaemonSet } from '@kubernetes/client-node';
-import { OPERATOR_NAME } from '../operator/api/names.ts';
 import { CERTS_MOUNT, NODE_AGENT_NAME, nodeAgentPermissions } from '../operator/api/node-trust.ts';
 import type { Bundle } from './bundle.ts';
 import { MEMORY_VARIABLES } from './environment.ts';
 import { type Lazy, OWN_NAMESPACE } from './expressions/expression.ts';
 import { merge, when } from './expressions/operators.ts';
-import { clusterMetadata, labelsWith, namespacedMetadata, VERSION_LABELS } from './metadata.ts';
+import { clusterMetadata, componentLabels, labelsWith, namespacedMetadata, VERSION_LABELS } from './metadata.ts';
 import { grant, ruleFor, serviceAccount } from './rbac.ts';
 import { isOn, settings } from './settings.ts';
-import { IMAGE, IMAGE_PULL_SECRETS } from './workload.ts';
+import { IMAGE, IMAGE_PULL_SECRETS, LINUX_NODES } from './workload.ts';
 
-const POD_LABELS = { 'app.kubernetes.io/name': OPERATOR_NAME, 'app.kubernetes.io/component': 'node-trust' };
+const POD_LABELS = componentLabels('node-trust');
 /** Fargate and virtual nodes have no folder to write to, and the agent's pod would stay Pending there. */
 const REAL_NODES = [
   { key: 'eks.amazonaws.com/compute-type', operator: 'NotIn', values: ['fargate'] },
@@ -46,7 +45,7 @@ function daemonSet(bundle: Bundle): Lazy<V1DaemonSet> {
           automountServiceAccountToken: true,
           // Our Service would set KEYFERRY_PORT to a URL.
           enableServiceLinks: false,
-          nodeSelector: merge({ 'kubernetes.io/os': 'linux' }, settings.nodeTrustSelector),
+          nodeSelector: merge(LINUX_NODES, settings.nodeTrustSelector),
           affinity: {
             nodeAffinity: {
               requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions: REAL_NODES }] },

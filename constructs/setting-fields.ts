@@ -41,8 +41,8 @@ export const featureSwitches = z.strictObject({
   diagnostics: z.boolean().default(true).describe('The diagnostics API, served through an APIService.'),
 } satisfies Record<FeatureName, z.ZodType>);
 
-/** A switch that is left out is set as another one is. */
-export const FOLLOWS: Partial<Record<FeatureName, FeatureName>> = {
+/** Features whose default is whether another feature is on. */
+export const DEFAULTS_TO: Partial<Record<FeatureName, FeatureName>> = {
   registryCredentials: 'ecr',
   imageRewrite: 'harbor',
 };

@@ -4,15 +4,15 @@ import { FEATURE_NAMES, type FeatureName } from '../operator/api/features.ts';
 import type { Expression } from './expressions/expression.ts';
 import { all, any, each, equals, isSet, not, orElse, replace, toJson, when } from './expressions/operators.ts';
 import { referencesTo } from './expressions/references.ts';
-import { DEFAULT_BASE_IMAGE, FOLLOWS, settingFields } from './setting-fields.ts';
+import { DEFAULT_BASE_IMAGE, DEFAULTS_TO, settingFields } from './setting-fields.ts';
 
 /** Those that the chart has too. Helm has its own way to choose the namespace, for which `OWN_NAMESPACE` stands. */
 export const commonSettings = z.strictObject(settingFields).omit({ namespace: true, createNamespace: true });
 export const settings = referencesTo(commonSettings);
 
 export function isOn(feature: FeatureName): Expression<boolean> {
-  const [leader, given] = [FOLLOWS[feature], settings.features[feature]];
-  return leader ? orElse(given, isOn(leader)) : (given as Expression<boolean>);
+  const [other, given] = [DEFAULTS_TO[feature], settings.features[feature]];
+  return other ? orElse(given, isOn(other)) : (given as Expression<boolean>);
 }
 
 export const hasCustomImage = any(isSet(settings.image), not(equals(settings.baseImage, DEFAULT_BASE_IMAGE)));
@@ -20,8 +20,8 @@ export const hasCustomImage = any(isSet(settings.image), not(equals(settings.bas
 export const needsHost = any(settings.hostNetwork, isOn('nodeTrust'));
 
 /**
- * All that `itemsOf` gives for any one feature, each item on condition that such a feature is on. So it must give for
- * several features what it gives for each of them, and no more.
+ * Builds every item that some feature needs, each conditional on one of those features being on. `itemsOf` must be
+ * additive: the items for several features are the union of each one's items.
  */
 export function perFeature<Item>(
   itemsOf: (features: readonly FeatureName[]) => readonly Item[],
@@ -53,7 +53,7 @@ export function eachWorkloadKind(build: (group: Expression<string>, plural: Expr
   );
 }
 
-export interface SettingsRule {
+interface SettingsRule {
   readonly path: string[];
   readonly message: string;
   /** The constructs also ask it of settings that have other mistakes. */

@@ -2,6 +2,9 @@
 import { IMAGE_PULL_SECRET, isClosedToTenants, readsSecret } from '../operator/api/image-pull-secret.ts';
 import type { Mistake } from './mistakes.ts';
 
+export const CLOSED_NAMESPACE_HINT =
+  "must not be kube-system or the operator's namespace; use a RegistryCredential there";
+
 interface TenantManifest {
   readonly metadata: { readonly name?: unknown; readonly namespace?: unknown };
   readonly spec: unknown;
@@ -11,8 +14,7 @@ interface TenantManifest {
 export function findTenantMistakes({ metadata, spec }: TenantManifest, operatorNamespace = ''): Mistake[] {
   const mistakes: Mistake[] = [];
   if (typeof metadata.namespace === 'string' && isClosedToTenants(metadata.namespace, operatorNamespace)) {
-    const message = "must not be kube-system or the operator's namespace; use a RegistryCredential there";
-    mistakes.push({ path: ['metadata', 'namespace'], message });
+    mistakes.push({ path: ['metadata', 'namespace'], message: CLOSED_NAMESPACE_HINT });
   }
   const parsed = IMAGE_PULL_SECRET.spec.safeParse(spec).data;
   const secretName = parsed?.secretName ?? metadata.name;

@@ -19,6 +19,7 @@ import { labelsWith, namespacedMetadata, OPERATOR_POD_LABELS, VERSION_LABELS } f
 import { hasCustomImage, settings } from './settings.ts';
 
 export const SERVICE_PORT = 443;
+export const LINUX_NODES = { 'kubernetes.io/os': 'linux' };
 export const IMAGE = orElse<string>(settings.image, settings.baseImage);
 export const IMAGE_PULL_SECRETS = when<V1LocalObjectReference[]>(
   hasItems(settings.imagePullSecrets),
@@ -97,7 +98,7 @@ function podSpec(bundle: Bundle): Lazy<V1PodSpec> {
       fsGroupChangePolicy: 'Always',
       seccompProfile: { type: 'RuntimeDefault' },
     },
-    nodeSelector: merge({ 'kubernetes.io/os': 'linux' }, settings.nodeSelector),
+    nodeSelector: merge(LINUX_NODES, settings.nodeSelector),
     tolerations: unlessEmpty(settings.tolerations),
     priorityClassName: settings.priorityClassName,
     topologySpreadConstraints: [

@@ -1,13 +1,13 @@
 import { OPERATOR_NAME, serviceHost, SERVING_SECRET_NAME } from '../../operator/api/names.ts';
 import { OWN_NAMESPACE } from '../expressions/expression.ts';
 import { ifElse, merge, when } from '../expressions/operators.ts';
-import { type ManifestMetadata, namespacedMetadata, OPERATOR_POD_LABELS } from '../metadata.ts';
+import { componentLabels, type ManifestMetadata, namespacedMetadata, OPERATOR_POD_LABELS } from '../metadata.ts';
 import { settings } from '../settings.ts';
 import { alertsFor } from './alerts.ts';
 import { DASHBOARD } from './dashboard.ts';
 
 const API_VERSION = 'monitoring.coreos.com/v1';
-const METRICS_LABELS = { 'app.kubernetes.io/name': OPERATOR_NAME, 'app.kubernetes.io/component': 'metrics' };
+const METRICS_LABELS = componentLabels('metrics');
 const { serviceMonitor, prometheusRule, dashboard, authenticateMetrics, labels } = settings.monitoring;
 
 export const METRICS_PORT = ifElse<number>(authenticateMetrics, settings.port, settings.healthPort);

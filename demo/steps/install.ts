@@ -16,5 +16,5 @@ export const synthesize = {
 
 export const install = {
   title: 'Apply them with kubectl, and wait for the operator',
-  run: (demo, voice) => demo.manifests.install(voice),
+  run: (demo, output) => demo.manifests.install(output),
 };

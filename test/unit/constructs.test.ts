@@ -1,4 +1,4 @@
-import { App, Chart, Testing } from 'cdk8s';
+import { ApiObject, App, Chart, JsonPatch, Testing } from 'cdk8s';
 import { rootCertificates } from 'node:tls';
 import { describe, expect, test } from 'vitest';
 import { AwsEcrCredential, ImageRewriteRule, Keyferry } from '../../constructs/index.ts';
@@ -246,6 +246,40 @@ describe('Keyferry', () => {
     expect(find(objects, 'Service').spec.ports).toMatchObject([{ port: 443, targetPort: 10_443 }]);
     expect(find(objects, 'Deployment').spec.strategy.rollingUpdate).toEqual({ maxSurge: 0, maxUnavailable: 1 });
     expect(find(objects, 'Namespace').metadata.labels['pod-security.kubernetes.io/enforce']).toBe('privileged');
+  });
+
+  test('a program can patch an object by its id, which no setting changes', () => {
+    const chart = new Chart(new App(), 'chart');
+    const { node } = new Keyferry(chart, 'operator', {
+      namespace: 'ops',
+      createNamespace: true,
+      clusterId: 'prod',
+      features: { harbor: true, nodeTrust: true },
+      monitoring: { serviceMonitor: true, prometheusRule: true, dashboard: true },
+    });
+
+    ApiObject.of(node.findChild('deployment')).addJsonPatch(JsonPatch.add('/spec/revisionHistoryLimit', 3));
+
+    expect(find(chart.toJson(), 'Deployment').spec.revisionHistoryLimit).toBe(3);
+    expect(Object.fromEntries(node.children.map((child) => [child.node.id, child.kind]))).toMatchObject({
+      namespace: 'Namespace',
+      'definition-awsecrcredentials': 'CustomResourceDefinition',
+      'service-account': 'ServiceAccount',
+      'ClusterRole-keyferry': 'ClusterRole',
+      'authentication-reader-binding': 'RoleBinding',
+      'diagnostics-role': 'ClusterRole',
+      'bundle-0': 'ConfigMap',
+      service: 'Service',
+      'disruption-budget': 'PodDisruptionBudget',
+      'node-agent-account': 'ServiceAccount',
+      'node-agent': 'DaemonSet',
+      webhooks: 'MutatingWebhookConfiguration',
+      'api-diagnostics.keyferry.io': 'APIService',
+      'metrics-service': 'Service',
+      'service-monitor': 'ServiceMonitor',
+      alerts: 'PrometheusRule',
+      dashboard: 'ConfigMap',
+    });
   });
 
   test('all wrong props are reported together', () => {
