@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { installSettings } from '../constructs/install-settings.ts';
 import { KINDS } from '../operator/api/features.ts';
+import { wrap } from './wrap.ts';
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
@@ -13,7 +14,6 @@ interface DeclarationStyle {
 }
 
 const HEADER = '// Generated from the zod schemas by `npm run docs`. Do not edit.';
-const COMMENT_WIDTH = 110;
 
 const PROPS_NAMES = {
   install: 'KeyferryProps',
@@ -88,7 +88,7 @@ function commentOf(field: JsonSchema, needsDefault: boolean): string {
   const value = field.default === undefined ? undefined : JSON.stringify(field.default).replaceAll('"', "'");
   const byDefault = inWords === undefined ? (value ?? (needsDefault ? '- none' : undefined)) : `- ${inWords}`;
   const lines = [
-    ...(description.match(new RegExp(`\\S.{0,${COMMENT_WIDTH}}(?= |$)|\\S+`, 'g')) ?? []),
+    ...wrap(description),
     ...(byDefault === undefined ? [] : [`@default ${byDefault}`]),
     // Editors render a comment as Markdown, in which `<name>` is a tag and `*` is emphasis.
   ].map((line) => (line.startsWith('@') ? line.replaceAll('*/', '*\\/') : line.replaceAll(/[<*]|(?<=\*)\//g, '\\$&')));

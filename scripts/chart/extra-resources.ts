@@ -1,8 +1,11 @@
 // The chart's own value, which stands for `resources` in keyferry.yaml.
 import { templateOf } from '../../constructs/expressions/expression.ts';
 import { isOn } from '../../constructs/settings.ts';
+import { CLOSED_NAMESPACE_HINT } from '../../constructs/tenant-rules.ts';
 import { KINDS } from '../../operator/api/features.ts';
 import { IMAGE_PULL_SECRET } from '../../operator/api/image-pull-secret.ts';
+import { KEY_SHAPES } from '../../operator/api/inline-keys.ts';
+import { HAS_CLUSTER } from './printer.ts';
 
 export const KEEP = { 'helm.sh/resource-policy': 'keep' };
 
@@ -22,9 +25,23 @@ export function extraResources(): string[] {
     '{{- else }}',
     '{{- $_ := set $metadata "namespace" (default $.Release.Namespace $metadata.namespace) }}',
     '{{- end }}',
+    ...encodeInlineKeys(),
     '---',
     ...['apiVersion', 'kind', 'metadata', 'spec'].map(
       (field) => `${field}: {{ include "keyferry.json" $resource.${field} }}`,
+    ),
+    '{{- end }}',
+  ];
+}
+
+/** As the constructs do, it writes AWS keys as the cluster stores them, so that no tool sees drift. */
+function encodeInlineKeys(): string[] {
+  return [
+    '{{- range append (dig "logins" (list) $resource.spec) $resource.spec }}',
+    '{{- $keys := or .aws .awsAccess (dict) }}',
+    ...Object.entries(KEY_SHAPES).map(
+      ([field, { raw }]) =>
+        `{{- with get $keys "${field}" | trim | regexFind "^${raw}$" }}{{ $_ := set $keys "${field}" (b64enc .) }}{{ end }}`,
     ),
     '{{- end }}',
   ];
@@ -39,8 +56,8 @@ export function extraResourceMistakes(): string[] {
   ];
   return [
     '{{- $seen := dict }}',
-    // `helm template` has no cluster to ask. Argo CD, which runs it, applies CRDs before their resources.
-    '{{- $hasCluster := and $values.extraResources (lookup "v1" "Namespace" "" "kube-system") }}',
+    // Argo CD, which runs `helm template`, applies CRDs before their resources.
+    `{{- $hasCluster := and $values.extraResources ${HAS_CLUSTER} }}`,
     EACH_RESOURCE,
     `{{- $namespace := ternary "" (default $.Release.Namespace $resource.metadata.namespace) (has $resource.kind ${CLUSTER_KINDS}) }}`,
     '{{- $identity := toJson (list $resource.kind $namespace $resource.metadata.name) }}',
@@ -56,7 +73,7 @@ export function extraResourceMistakes(): string[] {
     ),
     ...mistake(
       `and (eq $resource.kind "${IMAGE_PULL_SECRET.kind}") (has $namespace (list "kube-system" $.Release.Namespace))`,
-      "metadata.namespace: must not be kube-system or the operator's namespace; use a RegistryCredential there",
+      `metadata.namespace: ${CLOSED_NAMESPACE_HINT}`,
     ),
     ...mistake('hasKey $seen $identity', 'metadata.name: is the name of extraResources[{{ get $seen $identity }}] too'),
     '{{- $_ := set $seen $identity $index }}',

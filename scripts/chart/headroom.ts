@@ -34,7 +34,7 @@ function everyObject(bundle: Bundle): NamedObject[] {
 }
 
 /** As Helm stores a release: its JSON, with the chart's own files in base64, gzipped, and in base64 again. */
-export function releaseBytes(bundle: Bundle): number {
+function releaseBytes(bundle: Bundle): number {
   const stored = [...chartFiles(bundle)].filter(([path]) => !path.startsWith('charts/'));
   const files = stored.map(([name, data]) => ({ name, data: Buffer.from(data).toString('base64') }));
   const manifest = everyObject(bundle).map(toYaml).join('\n---\n');

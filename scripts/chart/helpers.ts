@@ -1,9 +1,9 @@
 import { templateOf } from '../../constructs/expressions/expression.ts';
-import { STAND_INS } from './refinements.ts';
+import { REFINEMENTS } from './refinements.ts';
 
 /** The named templates that expressions call. A template can return only text, so each returns JSON. */
 export function helpers(): string[] {
-  const transforms = Object.entries(STAND_INS).flatMap(([name, { parsed }]) =>
+  const transforms = Object.entries(REFINEMENTS).flatMap(([name, { parsed }]) =>
     parsed
       ? [`{{- if hasKey $values "${name}" }}{{ $_ := set $values "${name}" ${templateOf(parsed)} }}{{ end }}`]
       : [],

@@ -2,15 +2,17 @@ import manifest from '../../package.json' with { type: 'json' };
 import { type Bundle, readBundle } from '../../constructs/bundle.ts';
 import { Conditional, templateOf } from '../../constructs/expressions/expression.ts';
 import { installSettings } from '../../constructs/install-settings.ts';
+import { POD_SECURITY_LABEL } from '../../constructs/metadata.ts';
 import { operatorObjects } from '../../constructs/operator-objects.ts';
 import { needsHost } from '../../constructs/settings.ts';
 import { OPERATOR_NAME } from '../../operator/api/names.ts';
 import { KEYFERRY_VERSION as version } from '../../operator/api/version.ts';
+import { assertChartCovers } from './coverage.ts';
 import { extraResources, KEEP } from './extra-resources.ts';
 import { helpers } from './helpers.ts';
 import { DATA_CHART, READ_VALUES, TemplatePrinter, toYaml } from './printer.ts';
-import { assertStandInsCover } from './refinements.ts';
-import { POD_SECURITY_LABEL, refusals } from './refusals.ts';
+import { uninstallHook } from './uninstall-hook.ts';
+import { validation } from './validation.ts';
 import { valuesFile, valuesSchema } from './values.ts';
 
 const GENERATED = "Generated from keyferry's constructs. Do not edit.";
@@ -35,7 +37,7 @@ const DATA_METADATA = {
 
 /** The Helm chart's files, by their paths from its root. It needs a build, and gives the same bytes each time. */
 export function chartFiles(bundle: Bundle = readBundle()): Map<string, string | Buffer> {
-  assertStandInsCover(installSettings);
+  assertChartCovers(installSettings);
   const printer = new TemplatePrinter();
   const { crds = [], ...others } = operatorObjects(bundle);
   const groups = Object.entries({ crds: crds.map(keptOnUninstall), ...others });
@@ -44,7 +46,8 @@ export function chartFiles(bundle: Bundle = readBundle()): Map<string, string | 
       groups.map(([name, objects]) => [`${name}.yaml`, [READ_VALUES, ...printer.documents(objects)]]),
     ),
     'extra-resources.yaml': [READ_VALUES, ...extraResources()],
-    'refusals.yaml': refusals(printer),
+    'uninstall-hook.yaml': uninstallHook(printer),
+    'validation.yaml': validation(printer),
     '_helpers.tpl': helpers(),
     'NOTES.txt': notes(),
   };

@@ -19,6 +19,9 @@ const MAX_INLINE_LENGTH = 4096;
 
 export const READ_VALUES = '{{- $values := include "keyferry.values" . | fromJson }}';
 
+/** False under `helm template`, which has no cluster to ask. */
+export const HAS_CLUSTER = '(lookup "v1" "Namespace" "" "kube-system")';
+
 export class TemplatePrinter {
   /** The subchart's files that the templates read. */
   readonly dataFiles = new Map<string, string>();

@@ -1,5 +1,4 @@
-// What zod does in code, and values.schema.json cannot say. Each such check or transform needs a stand-in here.
-import { RE2JS } from 're2js';
+// The settings' zod refinements and transforms, which values.schema.json cannot express, written again for Helm.
 import * as z from 'zod';
 import type { Expression, Lazy } from '../../constructs/expressions/expression.ts';
 import {
@@ -19,11 +18,11 @@ import {
   when,
 } from '../../constructs/expressions/operators.ts';
 import { CERTS_DIR_HINT, CIDR_HINT } from '../../constructs/setting-fields.ts';
-import { settings, SETTINGS_RULES } from '../../constructs/settings.ts';
+import { settings } from '../../constructs/settings.ts';
 import { MAX_TRUSTED_KIB, PEM_MISTAKES } from '../../constructs/trusted-cas.ts';
 import { HOST_GLOB_MISTAKES } from '../../operator/api/secret-sync-hosts.ts';
 
-interface StandIn {
+interface Refinement {
   /** Lines that start with the setting's path. */
   readonly mistakes: readonly object[];
   /** For a transform of a top-level setting: what it gives. */
@@ -75,7 +74,7 @@ function itemPath(list: string, index: Expression<string>): Expression<string> {
   return join([`${list}[`, toText(index), ']'], '');
 }
 
-function trustedCAs(): StandIn {
+function trustedCAs(): Refinement {
   const text = orElse<string>(settings.trustedCAs, '');
   const begins = findAll(text, '-----BEGIN [A-Z0-9 ]{1,40}-----');
   const certificates = findAll(text, String.raw`-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]*-----END CERTIFICATE-----`);
@@ -127,7 +126,7 @@ const isCidr = (text: Expression<string>): Expression<boolean> =>
   any(matches(text, z.regexes.cidrv4.source), matches(text, z.regexes.cidrv6.source));
 
 /** By the path of the schema that has the check. */
-export const STAND_INS: Readonly<Record<string, StandIn>> = {
+export const REFINEMENTS: Readonly<Record<string, Refinement>> = {
   trustedCAs: trustedCAs(),
   certsDir: {
     mistakes: [when(any(not(isPath), matches(settings.certsDir, '/[.][.]?(/|$)')), `certsDir: ${CERTS_DIR_HINT}`)],
@@ -143,71 +142,3 @@ export const STAND_INS: Readonly<Record<string, StandIn>> = {
     ],
   },
 };
-
-/** Those about `namespace` and `createNamespace`, which the chart does not have. */
-const NAMESPACE_RULES = 2;
-const PLAIN_TYPES = /^(string|number|boolean|enum|object|array|record|union|optional)$/;
-const PLAIN_CHECKS = /^(min_length|max_length|greater_than|less_than|number_format|string_format)$/;
-
-/** Fails if the constructs would refuse or change a value that the chart lets through. */
-export function assertStandInsCover(schema: z.ZodType): void {
-  const left = pathsWithCode(schema, '');
-  for (const path of [...Object.keys(STAND_INS), ...Array<string>(SETTINGS_RULES.length + NAMESPACE_RULES).fill('')]) {
-    if (!left.includes(path)) throw new Error(`failed to make the chart: "${path}" needs its stand-in no more`);
-    left.splice(left.indexOf(path), 1);
-  }
-  if (left.length === 0) return;
-  throw new Error(
-    `failed to make the chart: Helm cannot run the check, transform or default of ${left.map((path) => path || 'the settings').join(', ')}. ` +
-      'Write it as a pattern, as a rule in constructs/settings.ts, or as a stand-in in scripts/chart/refinements.ts',
-  );
-}
-
-interface SchemaParts {
-  readonly type: string;
-  readonly checks?: readonly z.core.$ZodCheck[];
-  readonly shape?: Readonly<Record<string, z.ZodType>>;
-  readonly options?: readonly z.ZodType[];
-  readonly innerType?: z.ZodType;
-  readonly element?: z.ZodType;
-  readonly keyType?: z.ZodType;
-  readonly valueType?: z.ZodType;
-}
-
-/** A path once for each piece of code. */
-function pathsWithCode(schema: z.ZodType, path: string): string[] {
-  const {
-    type,
-    checks = [],
-    shape = {},
-    options = [],
-    innerType,
-    element,
-    keyType,
-    valueType,
-  }: SchemaParts = schema.def;
-  // A template fills in the default of a setting, and not one inside a list or a map.
-  const isPlain = PLAIN_TYPES.test(type) || (/^(de|pre)fault$/.test(type) && !path.includes('[]'));
-  const within = (parts: readonly (z.ZodType | undefined)[], at: string): string[] =>
-    parts.flatMap((part) => (part ? pathsWithCode(part, at) : []));
-  return [
-    ...(isPlain ? [] : [path]),
-    ...checks.filter((check) => !isPlainCheck(check._zod.def)).map(() => path),
-    ...Object.entries(shape).flatMap(([name, field]) => pathsWithCode(field, path ? `${path}.${name}` : name)),
-    ...within([innerType, ...options], path),
-    ...within([element, keyType, valueType], `${path}[]`),
-  ];
-}
-
-function isPlainCheck({ check, pattern }: { check: string; pattern?: RegExp }): boolean {
-  return PLAIN_CHECKS.test(check) && (!pattern || (pattern.flags === '' && isRe2(pattern.source)));
-}
-
-export function isRe2(pattern: string): boolean {
-  try {
-    RE2JS.compile(pattern);
-    return true;
-  } catch {
-    return false;
-  }
-}

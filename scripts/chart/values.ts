@@ -3,8 +3,9 @@ import * as z from 'zod';
 import { manifestSchema } from '../../constructs/config.ts';
 import { commonSettings } from '../../constructs/settings.ts';
 import { KINDS } from '../../operator/api/features.ts';
+import { wrap } from '../wrap.ts';
+import { isRe2 } from './coverage.ts';
 import { DATA_CHART, toYaml } from './printer.ts';
-import { isRe2 } from './refinements.ts';
 
 type ValueSchema = z.core.JSONSchema.BaseSchema;
 
@@ -17,7 +18,7 @@ function jsonSchemaOf(schema: z.ZodType): ValueSchema {
     target: 'draft-7',
     override: ({ jsonSchema }) => {
       for (const key of Object.keys(jsonSchema)) if (key.startsWith('x-')) delete jsonSchema[key];
-      // Helm could not compile it, and a stand-in checks the value.
+      // Helm could not compile it, and a template checks the value.
       if (jsonSchema.pattern !== undefined && !isRe2(jsonSchema.pattern)) delete jsonSchema.pattern;
     },
   });
@@ -73,7 +74,7 @@ export function valuesFile(): string[] {
 function linesFor(name: string, field: ValueSchema, defaults: Record<string, unknown>): string[] {
   const value = name in defaults ? defaults[name] : field.default;
   const choices = field.enum ? ` One of ${field.enum.join(', ')}.` : '';
-  const comment = (`${field.description}${choices}`.match(/\S.{0,110}(?= |$)/g) ?? []).map((line) => `# ${line}`);
+  const comment = wrap(`${field.description}${choices}`).map((line) => `# ${line}`);
   if (!field.properties) return [...comment, value === undefined ? `# ${name}:` : `${name}: ${toYaml(value)}`];
   const inner = Object.entries(field.properties).flatMap(([key, part]) =>
     linesFor(key, part as ValueSchema, (value ?? {}) as Record<string, unknown>).map((line) => `  ${line}`),

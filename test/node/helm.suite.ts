@@ -3,6 +3,7 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { SERVING_SECRET_NAME } from '../../operator/api/names.ts';
 import { chartFiles } from '../../scripts/chart/index.ts';
 import { codeBlocks } from '../support/docs.ts';
 import { helmEnvironment, writeChart } from '../support/helm/helm.ts';
@@ -15,6 +16,7 @@ import { waitFor } from '../support/wait.ts';
 const VERSION = Number(process.env.KEYFERRY_HELM ?? 4);
 const API_SERVICE = '/apis/apiregistration.k8s.io/v1/apiservices/v1alpha1.diagnostics.keyferry.io';
 const DEPLOYMENT = '/apis/apps/v1/namespaces/keyferry-system/deployments/keyferry';
+const LEASE = '/apis/coordination.k8s.io/v1/namespaces/keyferry-system/leases/keyferry';
 const commands = (heading) => codeBlocks('docs/helm.md', 'sh', `## ${heading}`);
 
 /** `name` is the world's. This takes its install away. */
@@ -84,8 +86,10 @@ export function helmSuite(world, name) {
 
       await follow(uninstall + deleteCrds);
       expect(await world.keyferry.liveKinds()).toEqual(new Set(['Namespace']));
-      // What the operator wrote itself, so that the next install is a first one.
-      await node.kubectl('delete', 'leases,secrets', '--all', '--namespace=keyferry-system');
+      expect([await api.get(LEASE), await world.secret('keyferry-system', SERVING_SECRET_NAME)]).toEqual([
+        undefined,
+        undefined,
+      ]);
     });
 
     test('stops before a resource that has no CRD yet, and before pods that the namespace would refuse', async () => {
@@ -99,9 +103,12 @@ export function helmSuite(world, name) {
       );
     });
 
-    test('installs, serves when --wait returns, refuses a second release, and makes a pod pull', async () => {
+    test('installs again, leads when --wait returns, refuses a second release, and makes a pod pull', async () => {
       expect(await follow(commands('Install')[0], settings)).toContain('Now say what to deliver');
 
+      const { holderIdentity } = (await api.get(LEASE)).spec;
+      const running = (await world.keyferry.pods()).filter(({ metadata }) => !metadata.deletionTimestamp);
+      expect(running.map(({ metadata }) => metadata.name)).toEqual([holderIdentity.split('_')[0]]);
       expect((await api.get(DEPLOYMENT)).status).toMatchObject({ readyReplicas: 1 });
       await untilApiServes();
       await expect(follow('helm install second keyferry --namespace default')).rejects.toThrow('cannot be imported');

@@ -13,12 +13,13 @@ import { bundleOf } from '../../constructs/bundle.ts';
 import { findConfigMistakes } from '../../constructs/config.ts';
 import { installSettings } from '../../constructs/install-settings.ts';
 import { Keyferry } from '../../constructs/keyferry.ts';
+import { synthesize } from '../../constructs/manifests.ts';
 import { findMistakes, formatPath } from '../../constructs/mistakes.ts';
 import { commonSettings, SETTINGS_RULES } from '../../constructs/settings.ts';
 import { rewrittenNamespaces } from '../../operator/api/rewrite.ts';
+import { assertChartCovers } from '../../scripts/chart/coverage.ts';
 import { assertHeadroom, EVERYTHING_ON } from '../../scripts/chart/headroom.ts';
 import { chartFiles } from '../../scripts/chart/index.ts';
-import { assertStandInsCover } from '../../scripts/chart/refinements.ts';
 import { codeBlocks } from '../support/docs.ts';
 import { HELM_VERSIONS, tryHelm, writeChart, writeParentChart } from '../support/helm/helm.ts';
 import { randomSettings } from '../support/helm/random-settings.ts';
@@ -190,6 +191,34 @@ describe.each(HELM_VERSIONS)('Helm %i', (version) => {
     ]);
   });
 
+  test('writes inline AWS keys as the constructs do', async () => {
+    const raw = { accessKeyId: 'AKIAIOSFODNN7EXAMPLE', secretAccessKey: `${'{{a}}'.repeat(8)}\n` };
+    const encoded = { accessKeyId: btoa(raw.accessKeyId), secretAccessKey: btoa(raw.secretAccessKey.trim()) };
+    const resourcesWith = (keys) => [
+      credentialOf('a', keys),
+      {
+        apiVersion: 'keyferry.io/v1alpha1',
+        kind: 'RegistryCredential',
+        metadata: { name: 'b' },
+        spec: {
+          logins: [{ secretRef: { namespace: 'ops', name: 'hub' } }, { registries: ['public.ecr.aws'], aws: keys }],
+          secretName: 'pull',
+          namespaces: ['shop'],
+        },
+      },
+    ];
+    const cases = [raw, encoded].map((keys) => ({ extraResources: resourcesWith(keys) }));
+
+    const output = await render(...writeParentChart(newFolder(), lightFiles, cases));
+
+    const specsOf = (resources) => resources.map(({ spec }) => spec);
+    for (const [index, { extraResources: resources }] of cases.entries()) {
+      const rendered = Object.values(objectsIn(output, `parent/charts/case${index}/templates/extra-resources`));
+      expect(specsOf(rendered)).toEqual(specsOf(synthesize({ install: {}, resources }).resources));
+      expect(specsOf(rendered)).toEqual(specsOf(resourcesWith(encoded)));
+    }
+  });
+
   test('refuses an unknown or mistyped value by its path', async () => {
     const cases = BREAKS_THE_SCHEMA.map(([values]) => values);
 
@@ -212,7 +241,7 @@ describe.each(HELM_VERSIONS)('Helm %i', (version) => {
     const cases = [...BREAKS_A_RULE, ...WRONG_RESOURCES, ...globs.map((secretSyncHosts) => ({ secretSyncHosts }))];
     // Helm stops at the first case that fails. As a partial, the template only lends its list of mistakes.
     const partials = lightFiles
-      .map(([path, content]) => [path.replace('templates/refusals.yaml', 'templates/_refusals.tpl'), content])
+      .map(([path, content]) => [path.replace('templates/validation.yaml', 'templates/_validation.tpl'), content])
       .filter(([path]) => /Chart.yaml$|^values.yaml$|^templates\/_/.test(path));
     const [parent, ...values] = writeParentChart(newFolder(), partials, cases);
     const list =
@@ -260,15 +289,17 @@ test.each([
   ['a transform', z.string().transform(Number)],
   ['trimming', z.string().trim()],
   ['a pattern that Go cannot run', z.string().regex(/^(?!x)/)],
+  ['a format', z.url()],
+  ['a format whose pattern Go cannot run', z.email()],
   ['a default inside a list', z.array(z.strictObject({ size: z.int().default(1) }))],
 ])('a new setting with %s fails the build, by name', (_, schema) => {
-  expect(() => assertStandInsCover(installSettings.safeExtend({ novel: schema.optional() }))).toThrow(
+  expect(() => assertChartCovers(installSettings.safeExtend({ novel: schema.optional() }))).toThrow(
     /cannot run .* novel/,
   );
 });
 
 test('a new rule that only zod knows fails the build', () => {
-  expect(() => assertStandInsCover(installSettings.refine(({ replicas }) => replicas < 9))).toThrow('of the settings');
+  expect(() => assertChartCovers(installSettings.refine(({ replicas }) => replicas < 9))).toThrow('of the settings');
 });
 
 test("the build fails before a larger bundle would overflow Helm's Secret, or an object its annotation", () => {

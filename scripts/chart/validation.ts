@@ -1,19 +1,18 @@
 import { templateOf } from '../../constructs/expressions/expression.ts';
 import { when } from '../../constructs/expressions/operators.ts';
+import { POD_SECURITY_LABEL } from '../../constructs/metadata.ts';
 import { needsHost, SETTINGS_RULES } from '../../constructs/settings.ts';
 import { extraResourceMistakes } from './extra-resources.ts';
 import { READ_VALUES, type TemplatePrinter } from './printer.ts';
-import { STAND_INS } from './refinements.ts';
-
-export const POD_SECURITY_LABEL = 'pod-security.kubernetes.io/enforce';
+import { REFINEMENTS } from './refinements.ts';
 
 /** Stops Helm with all the mistakes that values.schema.json cannot see, one line each. It renders nothing. */
-export function refusals(printer: TemplatePrinter): string[] {
+export function validation(printer: TemplatePrinter): string[] {
   const rules = SETTINGS_RULES.map(({ path, message, isBroken }) => when(isBroken, `${path.join('.')}: ${message}`));
   return [
     '{{- define "keyferry.mistakes" }}',
     '{{- $values := include "keyferry.withoutNulls" .Values | fromJson }}',
-    ...printer.items([...rules, ...Object.values(STAND_INS).flatMap(({ mistakes }) => mistakes)]),
+    ...printer.items([...rules, ...Object.values(REFINEMENTS).flatMap(({ mistakes }) => mistakes)]),
     ...extraResourceMistakes(),
     '{{- end }}',
     '{{- with include "keyferry.mistakes" . | fromYamlArray }}',
