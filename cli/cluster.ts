@@ -1,15 +1,12 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { KindDeclaration } from '../operator/api/declaration.ts';
 import { namespaceName } from '../operator/api/fields.ts';
-import type { ResourceType } from '../operator/api/resource-type.ts';
 import { asOperatorError } from '../operator/base/errors.ts';
 import { HttpClient, type HttpResponse } from '../operator/http/client.ts';
 import { parseProxy } from '../operator/http/proxy.ts';
-import { Client, type Selection } from '../operator/kube/client/client.ts';
+import { Client } from '../operator/kube/client/client.ts';
 import type { ApiRequest, ApiResponse } from '../operator/kube/client/connection-pool.ts';
 import { type KubeconfigChoice, loadEndpoint } from '../operator/kube/client/endpoint.ts';
-import { hasCode } from '../operator/kube/client/errors.ts';
-import type { KubeObject, StringMap } from '../operator/model/objects.ts';
+import type { StringMap } from '../operator/model/objects.ts';
 
 export interface Cluster {
   readonly client: Client;
@@ -73,20 +70,4 @@ export async function withCluster(choice: ClusterOptions, work: (cluster: Cluste
     server: server.origin,
     namespace: choice.namespace ?? endpoint.namespace,
   });
-}
-
-/** A kind that is not installed has no objects. Another project's CRD may serve only one of its other versions. */
-export async function listIfInstalled<T extends KubeObject>(
-  client: Client,
-  type: ResourceType & Pick<KindDeclaration, 'otherVersions'>,
-  selection: Selection = {},
-): Promise<T[]> {
-  for (const version of [type.version, ...(type.otherVersions ?? [])]) {
-    try {
-      return await client.list<T>({ ...type, version }, selection);
-    } catch (error) {
-      if (!hasCode(error, 404)) throw error;
-    }
-  }
-  return [];
 }

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { durationMs } from '../operator/api/duration.ts';
 import { ANNOTATIONS } from '../operator/api/names.ts';
 import { pause } from '../operator/base/async.ts';
@@ -19,9 +19,7 @@ export function addRenew(program: Command): void {
   withOutputOption(withNamespaceOption(program.command('renew')))
     .description('force a renewal or a sync, and wait for it')
     .argument('<KIND/NAME>', 'such as regcred/pull', parseResourceName)
-    .addOption(
-      program.createOption('--timeout <duration>', 'how long to wait').argParser(parseTimeout).default(300_000, '5m'),
-    )
+    .addOption(new Option('--timeout <duration>', 'how long to wait').argParser(parseTimeout).default(300_000, '5m'))
     .action((named: ResourceName, options: RenewOptions) =>
       withCluster(options, (cluster) => renew(cluster, named, options)),
     );

@@ -1,11 +1,12 @@
 import { InvalidArgumentError } from 'commander';
 import type { KindDeclaration } from '../operator/api/declaration.ts';
-import { KINDS } from '../operator/api/features.ts';
 import type { LoginStatus } from '../operator/api/logins.ts';
 import { GROUP } from '../operator/api/names.ts';
 import type { CommonStatus, Failure } from '../operator/api/status.ts';
 import { type CustomResource, keyOf, type Ref } from '../operator/model/objects.ts';
 import type { Cluster } from './cluster.ts';
+import { ALL_KINDS } from './kinds.ts';
+import { isServed } from './reads.ts';
 
 /** What the commands read of any of keyferry's kinds. */
 export type Resource = CustomResource<
@@ -32,7 +33,7 @@ export interface ResourceName {
 /** `KIND/NAME`, where the kind is spelt in any way that kubectl takes. */
 export function parseResourceName(text: string): ResourceName {
   const [word = '', name, ...rest] = text.split('/');
-  const ours = KINDS.map(({ declaration }) => declaration).filter(({ group }) => group === GROUP);
+  const ours = ALL_KINDS.filter(({ group }) => group === GROUP);
   const spelling = word.toLowerCase().replace(`.${GROUP}`, '');
   const type = ours.find(({ kind, plural, shortNames }) =>
     [kind.toLowerCase(), plural, ...shortNames].includes(spelling),
@@ -49,9 +50,8 @@ export async function readResource(cluster: Cluster, named: ResourceName): Promi
   const ref = refIn(cluster, named);
   const resource = await cluster.client.get<Resource>(named.type, ref);
   if (resource) return resource;
-  const isServed = (await cluster.client.discover(named.type))?.some(({ name }) => name === named.type.plural);
   throw new Error(
-    isServed
+    (await isServed(cluster.client, named.type))
       ? `there is no ${named.type.kind} ${keyOf(ref)}`
       : `it is not installed in this cluster, or the feature of ${named.type.kind} is off`,
   );

@@ -8,6 +8,8 @@ import { type Cluster, type ClusterOptions, withCluster, withNamespaceOption } f
 import { EXIT } from '../exit-codes.ts';
 import { colored, type OutputOptions, plain, print, withOutputOption } from '../output.ts';
 import { withProgress } from '../progress.ts';
+import { unlessForbidden } from '../reads.ts';
+import { PullFactsReader } from './facts.ts';
 import { type FailedPull, failedPullsOf, hasAllImages, isLive, type ReportedPod } from './failing-pods.ts';
 import {
   createPullChecks,
@@ -18,7 +20,6 @@ import {
   specsOf,
 } from './pull-checks.ts';
 import { formatReport, groupByCause, type PodReport } from './report.ts';
-import { Survey } from './survey.ts';
 import { type CheckedKind, parseObjectName, readWorkload } from './workloads.ts';
 
 interface CheckOptions extends ClusterOptions, OutputOptions {
@@ -82,12 +83,7 @@ async function checkNamespaces(cluster: Cluster, options: CheckOptions): Promise
 }
 
 async function isMissing({ client, namespace }: Cluster): Promise<boolean> {
-  try {
-    return !(await client.getMetadata(NAMESPACE, { name: namespace }));
-  } catch (error) {
-    if (hasCode(error, 403)) return false;
-    throw error;
-  }
+  return (await unlessForbidden(client.getMetadata(NAMESPACE, { name: namespace }))) === undefined;
 }
 
 async function checkPod(cluster: Cluster, name: string, options: CheckOptions): Promise<number> {
@@ -165,14 +161,14 @@ function examine(
       throw error;
     }
     if (pulls.length === 0) return { pods: counts, causes: [], unseen: [] };
-    const survey = new Survey(client, progress, pulls);
+    const reader = new PullFactsReader(client, progress, pulls);
     const flags = Object.entries({ kubeconfig, context }).flatMap(([flag, value]) =>
       value ? `--${flag}=${value}` : [],
     );
     return {
       pods: counts,
-      causes: groupByCause(await survey.read(), flags),
-      unseen: [...survey.unseen].sort(compareText),
+      causes: groupByCause(await reader.read(), flags),
+      unseen: [...reader.unseen].sort(compareText),
     };
   });
 }

@@ -3,7 +3,7 @@ import { objectName } from '../../operator/api/fields.ts';
 import { DEFAULT_NAMESPACE, LABELS } from '../../operator/api/names.ts';
 import { parseReference, type Reference } from '../../operator/registry/reference.ts';
 import { CureCommands } from './commands.ts';
-import { attaches, type PullCause, isOutdated, loginIndexOf, type PullFacts, troubleOf } from './diagnosis.ts';
+import { attaches, type PullCause, isOutdated, loginIndexOf, type PullFacts, providerFailureOf } from './diagnosis.ts';
 import { faultOf } from './kubelet-errors.ts';
 import { type Provider, PROVIDER_KINDS } from './providers.ts';
 import type { SecretSummary } from './secrets.ts';
@@ -144,11 +144,11 @@ const EXPLAINERS: Explainers = {
   }),
   CredentialNotReady: (context) => ({
     message: `${titleOf(context.provider)} should provide the login for ${context.host}, and has not.`,
-    ...mend(context, context.provider),
+    ...cureProvider(context, context.provider),
   }),
   LoginExpired: (context) => ({
     message: `The login for ${context.host} from ${sourceOf(context.secret)} has expired.`,
-    ...mend(context, context.provider),
+    ...cureProvider(context, context.provider),
   }),
   LoginRefused: (context) => {
     const { secret, provider, facts, host, run } = context;
@@ -195,15 +195,15 @@ function addLogin({ facts: { pull, secrets }, host, run }: CureContext): string[
 }
 
 /** For a resource that has delivered no valid login. */
-function mend(
+function cureProvider(
   { facts, image, host, run }: CureContext,
   provider: Provider | undefined,
 ): Pick<Explanation, 'cure' | 'commands'> {
   if (!provider) return { cure: 'Have an administrator look at keyferry status.', commands: [run.status()] };
-  const trouble = troubleOf(provider, facts.pull.namespace, image);
+  const failure = providerFailureOf(provider, facts.pull.namespace, image);
   const renew = [run.onResource('keyferry', 'renew', provider), ...run.giveFrom(provider)];
-  if (!trouble) return { cure: 'Its status shows no fault here, so have it deliver again.', commands: renew };
-  const { reason, message } = trouble;
+  if (!failure) return { cure: 'Its status shows no fault here, so have it deliver again.', commands: renew };
+  const { reason, message } = failure;
   if (reason === 'Suspended')
     return {
       cure: 'It is suspended, so resume it.',

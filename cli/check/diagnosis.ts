@@ -83,7 +83,8 @@ function judgeLogin(facts: PullFacts, secret: SecretSummary, image: Reference): 
   // The Secret's expiry is that of its first login, which may be another registry's.
   const expiresAt = login && secret.registries.length > login.registries.length ? login.expiresAt : secret.expiresAt;
   if (Date.parse(expiresAt ?? '') <= facts.now) return { reason: 'LoginExpired', secret, provider };
-  if (provider && troubleOf(provider, facts.pull.namespace, image)) return { reason: 'CredentialNotReady', provider };
+  if (provider && providerFailureOf(provider, facts.pull.namespace, image))
+    return { reason: 'CredentialNotReady', provider };
   return { reason: 'LoginRefused', secret, provider };
 }
 
@@ -105,7 +106,7 @@ function explainNoLogin(facts: PullFacts, image: Reference, spare: SecretSummary
   const able = facts.providers.filter((provider) => namespace && coversImage(provider, image));
   const serving = able.filter((provider) => namespace && provider.accountsIn(namespace));
   const failing = serving.find(
-    (provider) => troubleOf(provider, pull.namespace, image) ?? !secrets.get(provider.secretName)?.source,
+    (provider) => providerFailureOf(provider, pull.namespace, image) ?? !secrets.get(provider.secretName)?.source,
   );
   if (failing) return { reason: 'CredentialNotReady', provider: failing };
   if (listed.length < pull.pullSecrets.length) return UNEXPLAINED;
@@ -147,7 +148,7 @@ export function loginIndexOf({ row }: Provider, image: Reference): number {
 }
 
 /** What keeps a resource from serving this image here. Another namespace's or login's fault does not. */
-export function troubleOf(
+export function providerFailureOf(
   provider: Provider,
   namespace: string,
   image: Reference,

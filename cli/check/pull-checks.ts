@@ -7,7 +7,7 @@ import {
 import { messageOf } from '../../operator/base/errors.ts';
 import { hasCode } from '../../operator/kube/client/errors.ts';
 import { pullSecretsOf } from '../../operator/model/pod-images.ts';
-import type { Pod } from '../../operator/model/pod.ts';
+import { accountNameOf, type Pod } from '../../operator/model/pod.ts';
 import type { Cluster } from '../cluster.ts';
 import { EXIT } from '../exit-codes.ts';
 import { plain, colored } from '../output.ts';
@@ -25,7 +25,7 @@ const TONES = { Pullable: 'good', NotPullable: 'bad', Unknown: 'unknown' } as co
 
 /** One for each image of a pod that exists, or of a template. */
 export function specsOf(pod: Pod, admitted: boolean): PullCheckSpec[] {
-  const { initContainers = [], containers, ephemeralContainers = [], volumes = [], serviceAccountName } = pod.spec;
+  const { initContainers = [], containers, ephemeralContainers = [], volumes = [] } = pod.spec;
   const uses = [
     ...[...initContainers, ...(containers ?? []), ...ephemeralContainers].map(
       ({ image, imagePullPolicy }) => [image, imagePullPolicy] as const,
@@ -37,7 +37,7 @@ export function specsOf(pod: Pod, admitted: boolean): PullCheckSpec[] {
     .map(([image = '', policy]) => ({
       image,
       ...(policy === 'Never' && { imagePullPolicy: policy }),
-      serviceAccount: serviceAccountName ?? 'default',
+      serviceAccount: accountNameOf(pod),
       imagePullSecrets: pullSecretsOf(pod).flatMap((name) => (name ? [{ name }] : [])),
       ...(admitted ? { admitted } : { labels: pod.metadata.labels }),
     }));

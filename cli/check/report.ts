@@ -74,7 +74,7 @@ export function formatReport({ pods: { total, failing, pending }, causes, unseen
   return [head.join('\n'), ...causes.slice(0, MAX_CAUSES).map(formatCause)].join('\n\n');
 }
 
-export function formatUnseen(kinds: readonly string[]): string {
+function formatUnseen(kinds: readonly string[]): string {
   return `${colored('unknown')} Could not read, so a cause may lie there: ${kinds.join(', ')}.`;
 }
 

@@ -1,4 +1,4 @@
-import { FEATURE_NAMES, KINDS, planInstallation } from '../../operator/api/features.ts';
+import { FEATURE_NAMES, planInstallation } from '../../operator/api/features.ts';
 import { PULL_SECRET_BINDING } from '../../operator/api/harbor.ts';
 import { ANNOTATIONS, DEFAULT_NAMESPACE, LABELS, OPERATOR_NAME } from '../../operator/api/names.ts';
 import { LEASE, type ResourceType, SECRET, SERVICE_ACCOUNT } from '../../operator/api/resource-type.ts';
@@ -7,8 +7,9 @@ import type { Client } from '../../operator/kube/client/client.ts';
 import { detach, entriesPatch, type ServiceAccount, viewAccount } from '../../operator/model/accounts.ts';
 import { keyOf, type KubeObject, type Metadata, type StringMap } from '../../operator/model/objects.ts';
 import { ownerOf, stampedOn } from '../../operator/model/owner.ts';
-import { listIfInstalled } from '../cluster.ts';
 import { findOperators, leaderOf, type LeaderLease } from '../installation.ts';
+import { ALL_KINDS } from '../kinds.ts';
+import { streamIfInstalled } from '../reads.ts';
 import type { OrphanPredicate, Orphan } from './orphan.ts';
 import { listBoundWorkloads, orphanedProjections } from './projections.ts';
 
@@ -21,7 +22,7 @@ export async function findOrphans(client: Client): Promise<{ isInstalled: boolea
   // Objects before resources, so that nothing delivered meanwhile is taken for an orphan.
   const secrets = await listLabelledSecrets(client);
   const accounts = await listAnnotatedAccounts(client);
-  const bindings = await listIfInstalled(client, PULL_SECRET_BINDING, OURS);
+  const bindings = await Array.fromAsync(streamIfInstalled(client, PULL_SECRET_BINDING, OURS));
   const bound = await listBoundWorkloads(client);
   const isOrphan = isInstalled
     ? await orphanPredicateFor(client)
@@ -86,12 +87,11 @@ function trimmed(metadata: Metadata, annotationKeys: readonly string[]): Metadat
 
 async function orphanPredicateFor(client: Client): Promise<OrphanPredicate> {
   const existing = new Set<string>();
-  for (const { declaration } of KINDS) {
-    const resources = await listIfInstalled(client, declaration, { metadataOnly: true });
-    for (const { metadata } of resources) {
-      existing.add(`${declaration.kind}/${keyOf(metadata)}`);
+  for (const type of ALL_KINDS) {
+    for await (const { metadata } of streamIfInstalled(client, type, { metadataOnly: true })) {
+      existing.add(`${type.kind}/${keyOf(metadata)}`);
       // As a ledger in the operator's namespace names it.
-      if (metadata.namespace) existing.add(`${declaration.kind}/${metadata.namespace}.${metadata.name}`);
+      if (metadata.namespace) existing.add(`${type.kind}/${metadata.namespace}.${metadata.name}`);
     }
   }
   return (stamp, namespace) => {

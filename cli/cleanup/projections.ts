@@ -8,7 +8,7 @@ import { decodeData, type KubeObject, type Secret } from '../../operator/model/o
 import { diff } from '../../operator/model/projection/patch.ts';
 import { boundKinds, type Projection, recordOf, type Workload } from '../../operator/model/projection/record.ts';
 import { unproject } from '../../operator/model/projection/unproject.ts';
-import { listIfInstalled } from '../cluster.ts';
+import { streamIfInstalled } from '../reads.ts';
 import type { OrphanPredicate, Orphan } from './orphan.ts';
 
 export interface BoundWorkload {
@@ -26,10 +26,8 @@ export async function listBoundWorkloads(client: Client): Promise<BoundWorkload[
     .flatMap((text) => parseJsonAs(boundKinds, text)?.kinds ?? []);
   const found: BoundWorkload[] = [];
   for (const type of [...BUILT_IN_WORKLOADS.filter(({ kind }) => kind !== 'Job'), ...custom]) {
-    for (const workload of await listIfInstalled<BoundWorkload['workload']>(client, type, {
-      labelSelector: LABELS.bound,
-    }))
-      found.push({ type, workload });
+    const workloads = streamIfInstalled<BoundWorkload['workload']>(client, type, { labelSelector: LABELS.bound });
+    for await (const workload of workloads) found.push({ type, workload });
   }
   return found;
 }

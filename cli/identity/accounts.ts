@@ -2,9 +2,9 @@
 import type { StoredTenantSpec } from '../../operator/api/image-pull-secret.ts';
 import { DEFAULT_NAMESPACE, IDENTITY_ALLOWED, LABELS } from '../../operator/api/names.ts';
 import { SERVICE_ACCOUNT } from '../../operator/api/resource-type.ts';
-import { hasCode } from '../../operator/kube/client/errors.ts';
 import type { Cluster } from '../cluster.ts';
 import { findOperatorNamespace } from '../installation.ts';
+import { FORBIDDEN, unlessForbidden } from '../reads.ts';
 import type { Resource } from '../resource.ts';
 import { operatorSubjects, type SubjectOf, tenantSubjects } from './subjects.ts';
 
@@ -25,14 +25,10 @@ export async function findOperatorSubjects(
       `${cause}, so the subjects assume the namespace ${DEFAULT_NAMESPACE}. For another, pass --operator-namespace.`,
     ],
   });
-  try {
-    const namespace = operatorNamespace ?? (await findOperatorNamespace(client));
-    if (namespace === undefined) return assumed('keyferry is not installed');
-    return { subjects: [operatorSubjects(namespace)], warnings: [] };
-  } catch (error) {
-    if (!hasCode(error, 403)) throw error;
-    return assumed('You may not read where keyferry is installed');
-  }
+  const namespace = operatorNamespace ?? (await unlessForbidden(findOperatorNamespace(client)));
+  if (namespace === FORBIDDEN) return assumed('You may not read where keyferry is installed');
+  if (namespace === undefined) return assumed('keyferry is not installed');
+  return { subjects: [operatorSubjects(namespace)], warnings: [] };
 }
 
 /** An ImagePullSecret's account or, without one, each account of the namespace that has opted in. */

@@ -5,8 +5,9 @@ import { REGISTRY_CREDENTIAL } from '../../operator/api/registry-credential.ts';
 import type { OperatorEnvironment } from '../../operator/api/settings.ts';
 import { AllowedHosts } from '../../operator/model/credentials/allowed-hosts.ts';
 import { argoNameForEcr, argoNameForRegistry, argoSecretsNamed } from '../../operator/model/credentials/argo-cd.ts';
-import { type CredentialReach, reachOf } from '../../operator/model/credentials/reach.ts';
+import { type CredentialReach, placeSecrets, reachOf } from '../../operator/model/credentials/reach.ts';
 import { tenantTargetsOf } from '../../operator/model/credentials/tenants.ts';
+import type { NamespaceView } from '../../operator/model/namespaces.ts';
 import { ecrScopesOf } from '../../operator/registry/token-scopes.ts';
 import { blankContent, blankLogin, type SecretClaim } from './claims.ts';
 import { type AnyCredential, type ForeseenLogin, foreseeLogins } from './logins.ts';
@@ -20,6 +21,7 @@ export interface ForeseenCredential extends CredentialReach {
   readonly logins: readonly ForeseenLogin[];
   readonly pullSecret: SecretClaim;
   readonly argoSecrets: readonly SecretClaim[];
+  readonly claimsIn: (namespace: NamespaceView) => SecretClaim[];
 }
 
 export function credentialsAmong(resources: readonly KnownResource[]): AnyCredential[] {
@@ -68,7 +70,8 @@ export function foreseeCredential(
     registries: isKnown ? registriesOf(logins) : undefined,
     ownEcrRegion: type === AWS_ECR_CREDENTIAL && !isKnown ? (spec as StoredEcrSpec).awsAccess.region : undefined,
   };
-  return { ...reach, resource, targets, logins, pullSecret, argoSecrets };
+  const claimsIn = placeSecrets<SecretClaim>({ ...reach, targets }, pullSecret, argoSecrets);
+  return { ...reach, resource, targets, logins, pullSecret, argoSecrets, claimsIn };
 }
 
 function argoNamesOf(

@@ -16,16 +16,16 @@ const TONES: Record<DiffMark, Tone> = { '+': 'good', '-': 'bad', '~': 'unknown',
 const RESOURCE_MARKS = { create: '+', update: '~', unknown: '?' } as const;
 
 /** In the order in which they are shown, losses first. */
-const SECRET_ACTIONS: Record<SecretAction, { mark: DiffMark; counted: string; told?: string }> = {
+const SECRET_ACTIONS: Record<SecretAction, { mark: DiffMark; counted: string; detail?: string }> = {
   delete: { mark: '-', counted: 'to delete' },
-  retire: { mark: '-', counted: 'to retire', told: 'stays fresh until nothing lists it' },
+  retire: { mark: '-', counted: 'to retire', detail: 'stays fresh until nothing lists it' },
   create: { mark: '+', counted: 'to create' },
-  adopt: { mark: '~', counted: 'to adopt', told: 'adopted' },
-  takeOver: { mark: '~', counted: 'to take over', told: 'taken over' },
+  adopt: { mark: '~', counted: 'to adopt', detail: 'adopted' },
+  takeOver: { mark: '~', counted: 'to take over', detail: 'taken over' },
   update: { mark: '~', counted: 'to update' },
-  release: { mark: '~', counted: 'to release', told: "stays without keyferry's marks, and is not renewed" },
-  keep: { mark: '!', counted: 'left as they are', told: 'stays as it is, and is not renewed' },
-  skip: { mark: '!', counted: 'not written', told: 'not written' },
+  release: { mark: '~', counted: 'to release', detail: "stays without keyferry's marks, and is not renewed" },
+  keep: { mark: '!', counted: 'left as they are', detail: 'stays as it is, and is not renewed' },
+  skip: { mark: '!', counted: 'not written', detail: 'not written' },
 };
 const ORDER = Object.keys(SECRET_ACTIONS) as SecretAction[];
 
@@ -137,7 +137,7 @@ function secretEntries(secrets: readonly PlannedSecret[]): DiffEntry[] {
   const sorted = secrets.toSorted((a, b) => ORDER.indexOf(a.action) - ORDER.indexOf(b.action));
   return groupsOf(sorted, ({ action, name, resource, note }) => [action, name, resource, note]).map((all) => {
     const [{ action, name, resource, note, namespace }] = all;
-    const { mark, told } = SECRET_ACTIONS[action];
+    const { mark, detail } = SECRET_ACTIONS[action];
     const total = (field: 'pods' | 'otherPods'): number => all.reduce((sum, one) => sum + (one[field]?.length ?? 0), 0);
     const [relying, others] = [total('pods'), total('otherPods')];
     const names = all.flatMap(({ namespace: own, pods = [], otherPods = [] }) => [
@@ -149,7 +149,7 @@ function secretEntries(secrets: readonly PlannedSecret[]): DiffEntry[] {
       mark,
       text: `${name} in ${all.length > 1 ? counted(all.length, 'namespace') : namespace}, for ${resource}`,
       details: [
-        [told, note].filter(Boolean).join(action === 'adopt' ? ', ' : ': '),
+        [detail, note].filter(Boolean).join(action === 'adopt' ? ', ' : ': '),
         relying > 0 ? `needed by ${counted(relying, 'running pod')}` : '',
         others > 0 ? `listed by ${counted(others, 'running pod')} with images from other registries` : '',
       ].filter(Boolean),

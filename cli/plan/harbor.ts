@@ -12,9 +12,9 @@ import { desiredSecretsFor } from '../../operator/model/harbor/desired-secrets.t
 import { lastServed } from '../../operator/model/harbor/holdings.ts';
 import type { Keyring } from '../../operator/model/harbor/keyring.ts';
 import { ownProjectName } from '../../operator/model/harbor/naming.ts';
-import { defaultOf, type HarborServer, proxyProjectsOf } from '../../operator/model/harbor/server.ts';
+import { accessSecretOf, defaultOf, type HarborServer, proxyProjectsOf } from '../../operator/model/harbor/server.ts';
 import type { NamespaceView } from '../../operator/model/namespaces.ts';
-import { keyOf, olderFirst, type Ref } from '../../operator/model/objects.ts';
+import { keyOf, olderFirst } from '../../operator/model/objects.ts';
 import { isSameResource } from '../../operator/model/owner.ts';
 import { blankContent, type SecretClaim } from './claims.ts';
 import type { HeldSecrets } from './observed.ts';
@@ -35,10 +35,6 @@ export interface HarborService {
   readonly mistake: string | undefined;
   /** The other servers, whose Secrets stay fresh for the pods that list them. */
   readonly formerServers: readonly string[];
-}
-
-export function accessSecretOf({ spec: { accessCredential } }: HarborServer): Ref {
-  return { namespace: accessCredential.namespace, name: accessCredential.accessSecretRef };
 }
 
 export function foreseeHarbor(
@@ -83,7 +79,7 @@ export function harborClaimsOf(served: Served, secrets: HeldSecrets, sources: Lo
   const { server, need } = served;
   const projects = [...(need ? [need.project] : []), ...proxyProjectsOf(server.spec)];
   const registries = hostsOf(server.spec).flatMap((host) => projects.map((project) => `${host}/${project}/`));
-  const access = keyOf(accessSecretOf(server));
+  const access = keyOf(accessSecretOf(server.spec));
   const isStuck = sources.secrets.get(access) === 'missing' && !hasCopy(server, secrets);
   return desiredSecretsFor({ kind, name: server.metadata.name, crdUid: '' }, served, undefined, undefined).map(
     (secret) => ({

@@ -1,9 +1,9 @@
 import { hostsOf } from '../../operator/api/harbor-syntax.ts';
-import { IMAGE_REWRITE_RULE, rewrittenNamespaces, type StoredRuleSpec } from '../../operator/api/rewrite.ts';
+import { IMAGE_REWRITE_RULE, type StoredRuleSpec } from '../../operator/api/rewrite.ts';
 import { routesToHarbor } from '../../operator/model/harbor/routes.ts';
 import { followRoutes, hostOfTarget, NO_ROUTES, type Rewrite } from '../../operator/model/image-routes.ts';
 import { routesOf } from '../../operator/model/image-rules.ts';
-import { isRewritten, routesForPod } from '../../operator/model/pod-routes.ts';
+import { isRewritten, rewriteScopeOf, routesForPod } from '../../operator/model/pod-routes.ts';
 import { canonicalHost } from '../../operator/registry/reference.ts';
 import type { RunningPod } from './observed.ts';
 import type { PlannedImage } from './report.ts';
@@ -55,13 +55,7 @@ function routerFor({ settings, resources, harbor: { servers } }: Scenario): Imag
   const rules = routesOf(ofKind<StoredRuleSpec>(resources.values(), IMAGE_REWRITE_RULE));
   const harborHosts = servers.flatMap(({ spec }) => hostsOf(spec)).map(canonicalHost);
   const isOn = serves(settings, IMAGE_REWRITE_RULE) && rules.length + servers.length > 0;
-  const scope = {
-    operatorNamespace: settings.KEYFERRY_NAMESPACE,
-    namespaceRequirements: rewrittenNamespaces({
-      rewriteNamespaces: settings.KEYFERRY_REWRITE_NAMESPACES,
-      rewriteExcludeNamespaces: settings.KEYFERRY_REWRITE_EXCLUDE_NAMESPACES,
-    }),
-  };
+  const scope = rewriteScopeOf(settings);
   return async ({ namespace, harbor: { served } }, pod, image) => {
     if (!isOn || !isRewritten(scope, namespace, pod.labels)) return [];
     const routes = routesForPod(

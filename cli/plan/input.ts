@@ -7,18 +7,17 @@ import { specSchema } from '../../constructs/spec-schema.ts';
 import { parseYamlStream } from '../../constructs/strict-yaml.ts';
 import { findTenantMistakes } from '../../constructs/tenant-rules.ts';
 import type { KindDeclaration } from '../../operator/api/declaration.ts';
-import { KINDS } from '../../operator/api/features.ts';
 import { namespaceName, objectName } from '../../operator/api/fields.ts';
 import { IMAGE_PULL_SECRET } from '../../operator/api/image-pull-secret.ts';
 import { apiVersionOf } from '../../operator/api/resource-type.ts';
 import type { OperatorEnvironment } from '../../operator/api/settings.ts';
+import { ALL_KINDS } from '../kinds.ts';
 import { plain } from '../output.ts';
 import { type ManifestFile, refuseFile } from './files.ts';
 import { type DeclaredResource, nameOf, resourceOf } from './resources.ts';
 import { isOperatorDeployment, settingsOfConfig, settingsOfDeployment } from './settings.ts';
 
-const TYPES = KINDS.map(({ declaration }) => declaration);
-const GROUPS = [...new Set(TYPES.map(({ group }) => group))];
+const GROUPS = [...new Set(ALL_KINDS.map(({ group }) => group))];
 const NAME = ['metadata', 'name'];
 
 /** What the files ask for. */
@@ -39,7 +38,7 @@ export function inputOfConfig(file: string, namespace: string): PlanInput {
   return {
     settings: settingsOfConfig(installSettings.parse(install)),
     resources: resources.flatMap((manifest) =>
-      TYPES.filter(({ kind }) => kind === manifest.kind).map((type) => declared(type, manifest, namespace)),
+      ALL_KINDS.filter(({ kind }) => kind === manifest.kind).map((type) => declared(type, manifest, namespace)),
     ),
   };
 }
@@ -103,7 +102,7 @@ function groupOf(object: unknown): string | undefined {
 }
 
 function typeOf(object: unknown): KindDeclaration | undefined {
-  return TYPES.find(({ kind, group }) => kind === fieldOf(object, 'kind') && group === (groupOf(object) ?? group));
+  return ALL_KINDS.find(({ kind, group }) => kind === fieldOf(object, 'kind') && group === (groupOf(object) ?? group));
 }
 
 const schemas = new Map<KindDeclaration, z.ZodType>();
@@ -129,7 +128,7 @@ function findManifestMistakes(type: KindDeclaration, object: unknown): Mistake[]
 
 /** What is meant for keyferry, and would be skipped as another project's. */
 function findNearMisses(object: unknown): Mistake[] {
-  const kinds = TYPES.filter(({ group }) => group === groupOf(object)).map(({ kind }) => kind);
+  const kinds = ALL_KINDS.filter(({ group }) => group === groupOf(object)).map(({ kind }) => kind);
   if (kinds.length > 0) return [{ path: ['kind'], message: `must be one of ${kinds.join(', ')}` }];
   const listed = fieldOf(object, 'resources');
   const isConfig = fieldOf(object, 'kind') === undefined && Array.isArray(listed) && listed.some(typeOf);

@@ -8,6 +8,7 @@ import type { StoredRegistrySpec } from '../../operator/api/registry-credential.
 import { messageOf } from '../../operator/base/errors.ts';
 import type { AllowedHosts } from '../../operator/model/credentials/allowed-hosts.ts';
 import { type ReviewedLogin, reviewLogins } from '../../operator/model/credentials/logins.ts';
+import { selectionFieldsOf } from '../../operator/model/credentials/reach.ts';
 import { withinNamespace } from '../../operator/model/credentials/tenants.ts';
 import { keyOf, type Ref } from '../../operator/model/objects.ts';
 import { loginsIn, type SecretName } from '../../operator/registry/copied-logins.ts';
@@ -95,7 +96,7 @@ function accountFailureOf(resource: AnyCredential, { accounts }: LoginSources): 
     : undefined;
 }
 
-/** The same login in the cluster. Its token serves on, unless both its access and the namespaces change. */
+/** The same login in the cluster. Its token stays in use, unless both its access and the namespaces change. */
 function heldLoginOf(resource: AnyCredential, login: RegistryLogin | undefined): HeldLogin {
   const { live, spec } = resource;
   if (!live || !login) return NOT_HELD;
@@ -103,15 +104,9 @@ function heldLoginOf(resource: AnyCredential, login: RegistryLogin | undefined):
   const idOf = (one: RegistryLogin): unknown => [issuerOf(one), one.registries ?? one.secretRef];
   const index =
     resource.type === AWS_ECR_CREDENTIAL ? 0 : logins.findIndex((one) => isDeepStrictEqual(idOf(one), idOf(login)));
-  const audienceOf = (one: Partial<DeliveryTargets>): unknown => [
-    one.namespaces,
-    one.namespaceSelector,
-    one.excludeNamespaces,
-    one.argoCD,
-  ];
-  const servesOn =
+  const isStillValid =
     isDeepStrictEqual(logins[index], login) ||
-    isDeepStrictEqual(audienceOf(live.spec as DeliveryTargets), audienceOf(spec as DeliveryTargets));
+    isDeepStrictEqual(selectionFieldsOf(live.spec as DeliveryTargets), selectionFieldsOf(spec as DeliveryTargets));
   const held = live.logins[index] ?? NOT_HELD;
-  return { ...held, hasToken: held.hasToken && servesOn };
+  return { ...held, hasToken: held.hasToken && isStillValid };
 }

@@ -1,13 +1,14 @@
 import { parseEcrRegistry } from '../../operator/api/aws.ts';
-import { KINDS } from '../../operator/api/features.ts';
 import { SECRET } from '../../operator/api/resource-type.ts';
 import { isForeign, whyNotAdoptable } from '../../operator/model/copies.ts';
 import { keyOf, type Ref, type Secret } from '../../operator/model/objects.ts';
 import type { Owner } from '../../operator/model/owner.ts';
 import { registriesLostBy, type SecretContent } from '../../operator/model/secret-content.ts';
+import { kindNamed } from '../kinds.ts';
+import { FORBIDDEN } from '../reads.ts';
 import { blankContent, type SecretClaim } from './claims.ts';
 import { readCrdUid, readLastingEntries } from './observed.ts';
-import { FORBIDDEN, type PlanReader } from './reader.ts';
+import type { PlanReader } from './reader.ts';
 
 export interface Adoption {
   readonly refusal?: string | undefined;
@@ -32,7 +33,7 @@ export class Lookups {
 
   /** The operator removes only what is stamped with the installed CRD's UID. A copy that is only planned has none. */
   async isFromThisInstall({ kind, crdUid }: Owner): Promise<boolean> {
-    const type = KINDS.find(({ declaration }) => declaration.kind === kind)?.declaration;
+    const type = kindNamed(kind)?.declaration;
     if (!type || crdUid === '') return true;
     if (!this.#crdUids.has(kind)) this.#crdUids.set(kind, readCrdUid(this.#reader, type));
     return [crdUid, FORBIDDEN].includes((await this.#crdUids.get(kind)) ?? '');
@@ -40,7 +41,8 @@ export class Lookups {
 
   /** Whether the caller may see the resources of this owner's kind. */
   isVisible({ kind }: Owner, namespace: string): boolean {
-    return KINDS.every(({ declaration }) => declaration.kind !== kind || this.#reader.hasSeen(declaration, namespace));
+    const type = kindNamed(kind)?.declaration;
+    return !type || this.#reader.hasSeen(type, namespace);
   }
 
   async adoptionOf(claim: SecretClaim, content: SecretContent, namespace: string): Promise<Adoption> {

@@ -17,7 +17,8 @@ import { keyOf, type KubeObject, type StringMap } from '../../operator/model/obj
 import { ownerOf } from '../../operator/model/owner.ts';
 import { imageFieldsOf, originalsOf, pullSecretsOf } from '../../operator/model/pod-images.ts';
 import { hasEnded, type Pod } from '../../operator/model/pod.ts';
-import { FORBIDDEN, type PlanReader } from './reader.ts';
+import { FORBIDDEN } from '../reads.ts';
+import type { PlanReader } from './reader.ts';
 
 export type HeldSecret = Pick<ExistingSecret, 'is' | 'owner' | 'isAdopted' | 'isForArgo'>;
 /** One namespace's, by name. */

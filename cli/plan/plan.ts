@@ -1,13 +1,13 @@
-import { KINDS } from '../../operator/api/features.ts';
 import { harborSecretName } from '../../operator/api/harbor-syntax.ts';
 import { HARBOR_SERVER_CONFIGURATION, type StoredServerSpec } from '../../operator/api/harbor.ts';
 import { GROUP } from '../../operator/api/names.ts';
 import { NAMESPACE, SECRET } from '../../operator/api/resource-type.ts';
 import { firstOfEachName } from '../../operator/model/desired-secret.ts';
+import { accessSecretOf } from '../../operator/model/harbor/server.ts';
 import type { NamespaceView } from '../../operator/model/namespaces.ts';
+import { ALL_KINDS } from '../kinds.ts';
 import { credentialsAmong } from './credentials.ts';
 import { PlanStep } from './effects.ts';
-import { accessSecretOf } from './harbor.ts';
 import type { PlanInput } from './input.ts';
 import { sourceRefsOf } from './logins.ts';
 import { Lookups } from './lookups.ts';
@@ -34,7 +34,7 @@ const NO_SECRETS: HeldSecrets = new Map();
 export async function makePlan(reader: PlanReader, input: PlanInput, scope: PruneScope): Promise<PlanReport> {
   const settings = await compareSettings(reader, input.settings);
   // Another implementation may serve the kinds of other groups.
-  const types = KINDS.map(({ declaration }) => declaration).filter(
+  const types = ALL_KINDS.filter(
     (type) =>
       serves(settings.before, type) ||
       (type.group === GROUP && serves(settings.after, type)) ||
@@ -42,14 +42,14 @@ export async function makePlan(reader: PlanReader, input: PlanInput, scope: Prun
   );
   const live = await readResources(reader, types, scope.selector);
   const declared = new Map(input.resources.map((one) => [nameOf(one), applied(one, live.get(nameOf(one)))]));
-  const unheld = [...live].filter(([name, { isPrunable }]) => scope.prune && isPrunable && !declared.has(name));
-  const [appliedResources, unheldNames] = [new Map([...live, ...declared]), new Set(unheld.map(([name]) => name))];
+  const prunable = [...live].filter(([name, { isPrunable }]) => scope.prune && isPrunable && !declared.has(name));
+  const [appliedResources, prunableNames] = [new Map([...live, ...declared]), new Set(prunable.map(([name]) => name))];
 
   const sources = await readSourcesOf(reader, live, appliedResources);
   const before = new Scenario(settings.before, live.values(), sources);
   const after = new Scenario(settings.after, appliedResources.values(), sources);
-  const remaining = appliedResources.values().filter((resource) => !unheldNames.has(nameOf(resource)));
-  const pruned = unheld.length > 0 ? new Scenario(settings.after, remaining, sources) : after;
+  const remaining = appliedResources.values().filter((resource) => !prunableNames.has(nameOf(resource)));
+  const pruned = prunable.length > 0 ? new Scenario(settings.after, remaining, sources) : after;
 
   const wantedNames = new Set([before, after].flatMap(secretNamesOf));
   const [namespaces, secrets, pods] = await Promise.all([
@@ -70,13 +70,13 @@ export async function makePlan(reader: PlanReader, input: PlanInput, scope: Prun
   }
 
   const resources = [...declared].flatMap(([name, resource]) => describeChange(resource, live.get(name), reader));
-  const isChanged = settings.install !== undefined || resources.length + unheld.length > 0;
+  const isChanged = settings.install !== undefined || resources.length + prunable.length > 0;
   return {
     result: reader.unseen.length > 0 ? 'incomplete' : isChanged ? 'changed' : 'unchanged',
     install: settings.install,
     resources,
     ...applying.effects,
-    ifPruned: { resources: [...unheldNames].sort(), ...pruning.effects },
+    ifPruned: { resources: [...prunableNames].sort(), ...pruning.effects },
     warnings: [...settings.warnings, ...warnings.about([...declared.values()], reader.hasSeen(NAMESPACE))],
     unseen: reader.unseen,
   };
@@ -91,7 +91,7 @@ function readSourcesOf(
   const resources = [...new Set([...before.values(), ...after.values()])].filter(
     (one) => one.type.scope === 'Cluster' || before.get(nameOf(one)) !== after.get(nameOf(one)),
   );
-  const keys = ofKind<StoredServerSpec>(resources, HARBOR_SERVER_CONFIGURATION).map(accessSecretOf);
+  const keys = ofKind<StoredServerSpec>(resources, HARBOR_SERVER_CONFIGURATION).map(({ spec }) => accessSecretOf(spec));
   return readSources(reader, [...credentialsAmong(resources).map(sourceRefsOf), { keys, copied: [], accounts: [] }]);
 }
 

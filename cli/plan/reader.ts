@@ -1,12 +1,10 @@
 import type { KindDeclaration } from '../../operator/api/declaration.ts';
 import type { ResourceType } from '../../operator/api/resource-type.ts';
 import type { ReadClient, Selection } from '../../operator/kube/client/client.ts';
-import { hasCode } from '../../operator/kube/client/errors.ts';
 import type { KubeObject } from '../../operator/model/objects.ts';
 import type { ReadProgress } from '../progress.ts';
+import { FORBIDDEN, streamIfInstalled, unlessForbidden } from '../reads.ts';
 import type { Unseen } from './report.ts';
-
-export const FORBIDDEN = Symbol('forbidden');
 
 type ListedType = ResourceType & Partial<Pick<KindDeclaration, 'scope' | 'otherVersions'>>;
 
@@ -39,13 +37,9 @@ export class PlanReader {
     consequence: string,
     read: (client: ReadClient) => Promise<T>,
   ): Promise<T | typeof FORBIDDEN> {
-    try {
-      return await read(this.#client);
-    } catch (error) {
-      if (!hasCode(error, 403)) throw error;
-      this.#unseen.set(request, { request, except: [], consequence });
-      return FORBIDDEN;
-    }
+    const result = await unlessForbidden(read(this.#client));
+    if (result === FORBIDDEN) this.#unseen.set(request, { request, except: [], consequence });
+    return result;
   }
 
   /** Hands on each object that the caller may list. A kind that is not installed has none. */
@@ -54,30 +48,15 @@ export class PlanReader {
     { consequence, ...selection }: Selection & { readonly consequence: string },
     take: (object: T) => void,
   ): Promise<void> {
-    if (await this.#tryList(type, selection, take)) return;
+    const listIn = async (namespace: string | undefined): Promise<void> => {
+      const objects = streamIfInstalled<T>(this.#client, type, { ...selection, namespace });
+      for await (const object of this.#progress.count(type.plural, objects)) take(object);
+    };
+    if ((await unlessForbidden(listIn(selection.namespace))) !== FORBIDDEN) return;
     const except: string[] = [];
     for (const namespace of type.scope === 'Cluster' || selection.namespace ? [] : this.ownNamespaces)
-      if (await this.#tryList(type, { ...selection, namespace }, take)) except.push(namespace);
+      if ((await unlessForbidden(listIn(namespace))) !== FORBIDDEN) except.push(namespace);
     const request = `list ${type.plural}`;
     if (!this.#unseen.has(request)) this.#unseen.set(request, { request, except, consequence });
-  }
-
-  /** False if it is forbidden. */
-  async #tryList<T extends KubeObject>(
-    type: ListedType,
-    selection: Selection,
-    take: (object: T) => void,
-  ): Promise<boolean> {
-    for (const version of [type.version, ...(type.otherVersions ?? [])]) {
-      try {
-        const objects = this.#client.stream<T>({ ...type, version }, selection);
-        for await (const object of this.#progress.count(type.plural, objects)) take(object);
-        break;
-      } catch (error) {
-        if (hasCode(error, 403)) return false;
-        if (!hasCode(error, 404)) throw error;
-      }
-    }
-    return true;
   }
 }

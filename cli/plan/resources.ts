@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KindDeclaration } from '../../operator/api/declaration.ts';
-import { KINDS } from '../../operator/api/features.ts';
 import { PULL_SECRET_BINDING } from '../../operator/api/harbor.ts';
 import { encodeRawKeys } from '../../operator/api/inline-keys.ts';
 import type { LoginsStatus } from '../../operator/api/logins.ts';
 import { OPERATOR_NAME } from '../../operator/api/names.ts';
 import { type CustomResource, keyOf, type Metadata, type Ref } from '../../operator/model/objects.ts';
 import { type Owner, stampedOn } from '../../operator/model/owner.ts';
+import { kindNamed } from '../kinds.ts';
 import type { PlanReader } from './reader.ts';
 import type { PlannedResource } from './report.ts';
 
@@ -56,8 +56,7 @@ export function nameOfOwner(owner: Pick<Owner, 'kind' | 'name'>, namespace: stri
 }
 
 export function refOfOwner({ kind, name }: Pick<Owner, 'kind' | 'name'>, namespace: string): Ref {
-  const isLocal = KINDS.some(({ declaration }) => declaration.kind === kind && declaration.scope === 'Namespaced');
-  return { name, namespace: isLocal ? namespace : undefined };
+  return { name, namespace: kindNamed(kind)?.declaration.scope === 'Namespaced' ? namespace : undefined };
 }
 
 export function ofKind<Spec>(resources: Iterable<KnownResource>, type: KindDeclaration): KnownResource<Spec>[] {

@@ -52,12 +52,8 @@ export class Scenario {
 
   claimsIn(namespace: NamespaceView, history: HarborHistory): NamespaceClaims {
     const harbor = foreseeHarbor(namespace, this.harbor, history);
-    const claims = [...this.#byNamespace.get(namespace.name), ...this.#byNamespace.get(ANY)].flatMap(
-      ({ selects, pullSecret, targets, argoSecrets }) => [
-        ...(selects(namespace) ? [pullSecret] : []),
-        ...(namespace.name === targets.argoCD?.namespace ? argoSecrets : []),
-      ],
-    );
+    const credentials = [...this.#byNamespace.get(namespace.name), ...this.#byNamespace.get(ANY)];
+    const claims = credentials.flatMap(({ claimsIn }) => claimsIn(namespace));
     if (harbor.served) claims.push(...harborClaimsOf(harbor.served, history.secrets, this.#sources));
     return { scenario: this, namespace, claims: claims.sort(byPrecedence), harbor };
   }

@@ -3,12 +3,14 @@ import { fieldOf } from '../../constructs/config.ts';
 import { operatorVariables } from '../../constructs/environment.ts';
 import type { InstallSettings } from '../../constructs/install-settings.ts';
 import { parseOrExplain } from '../../constructs/mistakes.ts';
-import { FEATURE_NAMES, KINDS } from '../../operator/api/features.ts';
+import { FEATURE_NAMES } from '../../operator/api/features.ts';
 import { OPERATOR_NAME } from '../../operator/api/names.ts';
 import { DEPLOYMENT, type ResourceType } from '../../operator/api/resource-type.ts';
 import { type OperatorEnvironment, operatorEnvironment } from '../../operator/api/settings.ts';
 import { type Deployment, featuresOf, findOperatorNamespace, findOperators } from '../installation.ts';
-import { FORBIDDEN, type PlanReader } from './reader.ts';
+import { kindNamed } from '../kinds.ts';
+import { FORBIDDEN } from '../reads.ts';
+import type { PlanReader } from './reader.ts';
 import type { PlanReport } from './report.ts';
 import { changedFields } from './resources.ts';
 
@@ -56,7 +58,8 @@ export function serves(
   { KEYFERRY_FEATURES: features }: OperatorEnvironment,
   { kind }: Pick<ResourceType, 'kind'>,
 ): boolean {
-  return KINDS.some(({ feature, declaration }) => declaration.kind === kind && features.includes(feature));
+  const feature = kindNamed(kind)?.feature;
+  return feature !== undefined && features.includes(feature);
 }
 
 export async function compareSettings(

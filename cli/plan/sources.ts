@@ -3,7 +3,8 @@ import { SECRET, SERVICE_ACCOUNT } from '../../operator/api/resource-type.ts';
 import { type ServiceAccount, viewCachedAccount } from '../../operator/model/accounts.ts';
 import { decodeData, keyOf, type Ref, type Secret } from '../../operator/model/objects.ts';
 import type { SecretText } from '../../operator/registry/copied-logins.ts';
-import { FORBIDDEN, type PlanReader } from './reader.ts';
+import { FORBIDDEN } from '../reads.ts';
+import type { PlanReader } from './reader.ts';
 
 const READS_IN_FLIGHT = 16;
 

@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
-import { KINDS } from '../../operator/api/features.ts';
 import { GROUP, VERSION } from '../../operator/api/names.ts';
 import { hasCode } from '../../operator/kube/client/errors.ts';
-import { type Cluster, type ClusterOptions, listIfInstalled, withCluster, withNamespaceOption } from '../cluster.ts';
+import { type Cluster, type ClusterOptions, withCluster, withNamespaceOption } from '../cluster.ts';
 import { EXIT } from '../exit-codes.ts';
+import { ALL_KINDS } from '../kinds.ts';
 import { type OutputOptions, plain, print, colored, type Tone, withOutputOption } from '../output.ts';
+import { streamIfInstalled } from '../reads.ts';
 import type { Resource } from '../resource.ts';
 import { formatTable } from '../table.ts';
 import { formatRows } from './format.ts';
@@ -20,7 +21,7 @@ interface ForbiddenKind {
   readonly error: unknown;
 }
 
-const LISTED = KINDS.map(({ declaration }) => declaration).filter(({ status }) => status);
+const LISTED = ALL_KINDS.filter(({ status }) => status);
 
 export function addStatus(program: Command): void {
   withOutputOption(withNamespaceOption(program.command('status')))
@@ -46,13 +47,8 @@ async function showStatus(cluster: Cluster, options: StatusOptions): Promise<voi
     install.map(({ name, ok, message }) => [`${colored(toneOf(ok))} ${name}`, plain(message)]),
   );
   print(options, { version, install, resources }, () => `${health}\n\n${formatRows(resources, now)}`);
-  if (refusals.length > 0)
-    console.error(
-      `You may not list ${refusals
-        .map(({ kind }) => kind)
-        .toSorted()
-        .join(', ')}.`,
-    );
+  const forbidden = refusals.map(({ kind }) => kind).toSorted();
+  if (forbidden.length > 0) console.error(`You may not list ${forbidden.join(', ')}.`);
   if (install.some(({ ok }) => ok === false) || !resources.every(isHealthy)) process.exitCode = EXIT.failed;
   else if (operator.isRunning === undefined) {
     console.error('You may not see whether the operator runs, so this may be out of date.');
@@ -68,7 +64,9 @@ async function readRows(
   const lists = LISTED.map(async (type) => {
     const selection = type.scope === 'Namespaced' && !allNamespaces ? { namespace } : {};
     try {
-      return (await listIfInstalled<Resource>(client, type, selection)).map((resource) => rowOf(type.kind, resource));
+      return await Array.fromAsync(streamIfInstalled<Resource>(client, type, selection), (one) =>
+        rowOf(type.kind, one),
+      );
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
       refusals.push({ kind: type.kind, error });

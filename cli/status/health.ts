@@ -15,6 +15,7 @@ import {
   leaderOf,
   type LeaderLease,
 } from '../installation.ts';
+import { FORBIDDEN, unlessForbidden } from '../reads.ts';
 import type { OperatorState } from './rows.ts';
 import { countReadyByVersion, describeVersion, isRollingOut, versionOf, type VersionReport } from './version.ts';
 
@@ -28,8 +29,6 @@ export interface ComponentHealth {
 type WebhookConfiguration = KubeObject & {
   readonly webhooks?: readonly { readonly clientConfig: { readonly caBundle?: string } }[];
 };
-
-const FORBIDDEN = Symbol('forbidden');
 
 /** From the API server alone, so it works while the operator does not. */
 export async function readHealth(
@@ -96,13 +95,6 @@ async function probeDiagnostics(client: Client): Promise<ComponentHealth | undef
       message: 'the operator does not answer, so what follows may be out of date; tell an administrator',
     };
   }
-}
-
-function unlessForbidden<Value>(reading: Promise<Value>): Promise<Value | typeof FORBIDDEN> {
-  return reading.catch((error: unknown): typeof FORBIDDEN => {
-    if (hasCode(error, 403)) return FORBIDDEN;
-    throw error;
-  });
 }
 
 function linesFor<Value>(

@@ -1,8 +1,8 @@
-import { KINDS } from '../../operator/api/features.ts';
 import type { LoginStatus } from '../../operator/api/logins.ts';
 import { IMAGE_REWRITE_RULE } from '../../operator/api/rewrite.ts';
 import type { Failure, StatusWarning } from '../../operator/api/status.ts';
 import { readyOf } from '../../operator/model/conditions.ts';
+import { kindNamed } from '../kinds.ts';
 import { progressOf, type Resource } from '../resource.ts';
 
 export interface StatusRow {
@@ -64,7 +64,7 @@ export function rowOf(kind: string, resource: Resource): StatusRow {
 /** A stored status stays as it was last written, also once nobody keeps it true. */
 export function withoutStaleVerdict(row: StatusRow, { isRunning, features }: OperatorState, now: number): StatusRow {
   const unattended = (message: string): StatusRow => ({ ...row, ready: 'Unknown', reason: 'Unattended', message });
-  const feature = KINDS.find(({ declaration }) => declaration.kind === row.kind)?.feature;
+  const feature = kindNamed(row.kind)?.feature;
   if (feature && features && !features.includes(feature))
     return unattended(`install.features.${feature} is off, so nothing looks after it; turn that on, or delete it`);
   if (row.ready !== 'True') return row;

@@ -54,7 +54,7 @@ export async function findOffer(
   const inherited = view?.pullSecrets.flatMap((name) => name || []) ?? [];
   const names = [...new Set([...listOf(spec, inherited), ...added, ...appendedTo(state, pod, view)])];
 
-  const { all, others, missing, unrenewed } = await sortSecrets(state, reader, namespace, names);
+  const { all, others, missing, unrenewed } = await classifySecrets(state, reader, namespace, names);
   const former = names.filter((name) => state.formerSecret({ namespace: namespace.name, name }));
   const logins = loginsFor(image, all);
   const unlisted =
@@ -81,14 +81,14 @@ function appendedTo(state: DeliveryState, pod: ImaginedPod, account: AccountView
   return state.secretsFor(image, namespace).flatMap(({ name }) => (wanted.includes(name) ? name : []));
 }
 
-/** Into the logins of those that are ours, the names of others, and the names that no Secret has. */
-async function sortSecrets(
+/** Returns the logins of those that are ours, the names of others, and the names that no Secret has. */
+async function classifySecrets(
   state: DeliveryState,
   reader: ReadClient,
   namespace: NamespaceView,
   names: readonly string[],
 ): Promise<{ all: Login[]; others: string[]; missing: string[]; unrenewed: DesiredSecret[] }> {
-  const sorted = {
+  const found = {
     all: [] as Login[],
     others: names.slice(MAX_SECRETS),
     missing: [] as string[],
@@ -98,13 +98,13 @@ async function sortSecrets(
     const ref = { namespace: namespace.name, name };
     const desired = state.desiredIn(namespace).find((secret) => secret.name === name && secret.attachesTo);
     const { content } = desired ?? state.formerSecret(ref) ?? {};
-    if (desired && !content) sorted.unrenewed.push(desired);
-    // A copy that differs from its master holds we know not what.
-    if (content && (await state.secrets.holds(ref, content))) sorted.all.push(...content.logins);
-    else if (await reader.getMetadata(SECRET, ref)) sorted.others.push(name);
-    else sorted.missing.push(name);
+    if (desired && !content) found.unrenewed.push(desired);
+    // A copy that differs from its master may hold anything.
+    if (content && (await state.secrets.holds(ref, content))) found.all.push(...content.logins);
+    else if (await reader.getMetadata(SECRET, ref)) found.others.push(name);
+    else found.missing.push(name);
   }
-  return sorted;
+  return found;
 }
 
 function judgeList(

@@ -36,7 +36,7 @@ export interface CheckParts {
 const fields = z.object({ spec: pullCheckSpec, status: pullCheckStatus });
 const NEVER =
   'with imagePullPolicy: Never the pod does not pull, and runs only where the node has the image; load it there, or change the policy';
-const BLIND: Offer = {
+const WITHOUT_DELIVERY: Offer = {
   steps: [unjudged('pullSecrets', 'SecretNotRead', 'keyferry delivers no pull Secrets here, and may read none')],
   logins: [],
   hasOthers: true,
@@ -104,7 +104,7 @@ async function check(
           hasPodSecrets: hasPodSecrets && !namespacesWithoutWebhooks(runtime.namespace).includes(name),
           loginSources: registries.loginSourcesFor(reference.host),
         })
-      : BLIND;
+      : WITHOUT_DELIVERY;
   if (!offer) {
     return {
       result: 'NotPullable',

@@ -160,11 +160,7 @@ export class HarborSource implements PullSecretSource {
 
   #hasCopy(server: string, namespace: string): boolean {
     const secret = this.#state.secrets.cache.get({ namespace, name: harborSecretName(server) });
-    return (
-      secret?.is === 'copy' &&
-      secret.owner !== undefined &&
-      isSameResource(secret.owner, { kind: this.kind, name: server })
-    );
+    return secret?.is === 'copy' && isSameResource({ kind: this.kind, name: server }, secret.owner);
   }
 
   #isAttached({ server }: Served, { name }: NamespaceView): boolean {

@@ -1,6 +1,7 @@
 import { namespacesWithoutWebhooks } from '../api/declaration.ts';
 import type { LabelRequirement } from '../api/fields.ts';
-import { HARBOR_IMAGE, NOT_OPTED_OUT } from '../api/rewrite.ts';
+import { HARBOR_IMAGE, NOT_OPTED_OUT, rewrittenNamespaces } from '../api/rewrite.ts';
+import type { OperatorEnvironment } from '../api/settings.ts';
 import type { PodContext } from './image-rewriter.ts';
 import type { MatchingRoute, Routes } from './image-routes.ts';
 import type { RuleRoute } from './image-rules.ts';
@@ -11,6 +12,16 @@ import { matchesSelector } from './selectors.ts';
 export interface RewriteScope {
   readonly operatorNamespace: string;
   readonly namespaceRequirements: LabelRequirement[];
+}
+
+export function rewriteScopeOf(settings: OperatorEnvironment): RewriteScope {
+  return {
+    operatorNamespace: settings.KEYFERRY_NAMESPACE,
+    namespaceRequirements: rewrittenNamespaces({
+      rewriteNamespaces: settings.KEYFERRY_REWRITE_NAMESPACES,
+      rewriteExcludeNamespaces: settings.KEYFERRY_REWRITE_EXCLUDE_NAMESPACES,
+    }),
+  };
 }
 
 export function isRewritten(scope: RewriteScope, { name, labels }: NamespaceView, podLabels: StringMap): boolean {

@@ -68,7 +68,8 @@ export type RescueVerdict = Rescue | { readonly is: 'leave'; readonly reason: No
 /** Whether evicting this pod would get its image pulled, and lose nothing. */
 export function judgeRescue(facts: RescueFacts): RescueVerdict {
   const { pod, controller, secrets } = facts;
-  const reason = flawOfPod(pod) ?? (needsOf(stuckImagesOf(pod), pod, secrets).length > 0 ? undefined : 'LacksNoSecret');
+  const reason =
+    whyNotEvictable(pod) ?? (needsOf(stuckImagesOf(pod), pod, secrets).length > 0 ? undefined : 'LacksNoSecret');
   if (reason) return leave(reason);
   const reference = replacingControllerOf(pod);
   if (!reference) return leave('NotReplaceable');
@@ -109,7 +110,7 @@ function judgeSuccessor({ pod, account, secrets, hasPodSecrets, rewrites }: Resc
     : leave('SuccessorWouldLackSecret');
 }
 
-function flawOfPod(pod: ObservedPod): NoRescueReason | undefined {
+function whyNotEvictable(pod: ObservedPod): NoRescueReason | undefined {
   if (pod.metadata.annotations?.[MIRROR_POD_ANNOTATION] !== undefined) return 'MirrorPod';
   if (pod.metadata.deletionTimestamp) return 'Terminating';
   if (hasRun(pod)) return 'HasRun';

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { ARGO_SECRET_TYPE } from '../api/names.ts';
 import { type ResourceType, SECRET } from '../api/resource-type.ts';
 import { CAPI_CLUSTER, GITOPS_CLUSTER } from '../api/secret-sync.ts';
 import { MultiMap } from '../base/multi-map.ts';
@@ -11,8 +12,6 @@ import type { Runtime } from '../kube/controller/runtime.ts';
 import { keyOf, type KubeObject, type Ref } from '../model/objects.ts';
 import type { AccessRef } from './access.ts';
 import { BEING_DELETED, capiClusterOf, type Leaf, viewCluster } from './cluster-kinds.ts';
-
-const ARGO_LABEL = 'argocd.argoproj.io/secret-type';
 
 /** One tool's description of clusters. */
 interface ClusterSource {
@@ -48,7 +47,7 @@ export class Clusters {
         view: (object) => this.#view(kind, object),
         onChange: (ref, before, after) => (ref ? this.#onChange(ref, before, after) : this.#onNewCache(kind)),
       });
-    const filter = ({ metadata }: KubeObject): boolean => metadata.labels?.[ARGO_LABEL] === 'cluster';
+    const filter = ({ metadata }: KubeObject): boolean => metadata.labels?.[ARGO_SECRET_TYPE] === 'cluster';
     const argo = runtime.informers.start({
       type: SECRET,
       metadataOnly: true,

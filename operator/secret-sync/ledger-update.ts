@@ -1,4 +1,3 @@
-import type { CrdWatcher } from '../kube/cache/crd-watcher.ts';
 import { refOf } from '../model/objects.ts';
 import type { Owner } from '../model/owner.ts';
 import { type LedgerEntry, idOf, type Ledger, nextEntries } from './ledger.ts';
@@ -14,20 +13,20 @@ export async function updateLedger(
 ): Promise<LedgerEntry[]> {
   const { syncs, ledgers } = state;
   const sync = state.get(key);
-  const { owner, about } = sync ? headingFor(sync, syncs.crd) : storedHeading(state, key);
-  if (!owner || !about) return [];
+  const { owner, ref } = identityOf(state, key);
+  if (!owner || !ref) return [];
 
   const before = state.entriesOf(key);
   const wanted = sync?.spec.deletionPolicy === 'Delete' && !sync.spec.suspend ? wantedBy(sync, state, clusters) : [];
   const wasPaused = new Set(before.filter(({ paused }) => paused).map(idOf));
   const isDropped = (entry: LedgerEntry): boolean => isLeftForGood(state, key, entry) || removals.isSettled(key, entry);
   const entries = nextEntries(before, wanted, isDropped).map((entry): LedgerEntry => {
-    const isPaused = state.clusters.isPaused(about.namespace, entry.access) ?? wasPaused.has(idOf(entry));
+    const isPaused = state.clusters.isPaused(ref.namespace, entry.access) ?? wasPaused.has(idOf(entry));
     return { ...entry, paused: isPaused || undefined };
   });
   const suspended = state.policyOf(key)?.isSuspended ? true : undefined;
   if (entries.length + before.length > 0)
-    await ledgers.write(key, owner, { version: 1, sync: about, entries, suspended });
+    await ledgers.write(key, owner, { version: 1, sync: ref, entries, suspended });
   const kept = new Set(entries.map(idOf));
   const removed = before.filter((entry) => !kept.has(idOf(entry)) && removals.isSettled(key, entry));
   for (const entry of removed) removals.forget(key, entry);
@@ -47,29 +46,18 @@ function isLeftForGood(state: SyncState, key: string, entry: LedgerEntry): boole
   return isPaused === undefined ? entry.paused === true && state.clusters.haveSynced : isPaused && !policy;
 }
 
-interface Heading {
-  readonly owner: Owner | undefined;
-  readonly about: Ledger['sync'] | undefined;
-}
-
-function storedHeading({ ledgers }: SyncState, key: string): Heading {
-  const ledger = ledgers.get(key);
-  return { owner: ledger?.owner, about: ledger?.payload?.sync };
-}
-
-function headingFor({ metadata: { namespace = '', name, uid } }: Sync, crd: CrdWatcher): Heading {
+/** Whose ledger it is: by the SecretSync or, once that is gone, by what is stored. */
+function identityOf(state: SyncState, key: string): { owner: Owner | undefined; ref: Ledger['sync'] | undefined } {
+  const [sync, ledger] = [state.get(key), state.ledgers.get(key)];
+  if (!sync) return { owner: ledger?.owner, ref: ledger?.payload?.sync };
+  const { namespace = '', name, uid } = sync.metadata;
   // No namespace has a dot, so this names one SecretSync.
-  return {
-    owner: crd.ownerNamed(`${namespace}.${name}`),
-    about: { namespace, name, uid },
-  };
+  return { owner: state.syncs.crd.ownerNamed(`${namespace}.${name}`), ref: { namespace, name, uid } };
 }
 
-function wantedBy(sync: Sync | undefined, state: SyncState, clusters: readonly string[]): LedgerEntry[] {
-  return sync
-    ? clusters
-        .flatMap((cluster) => state.leavesOf(sync, cluster))
-        .filter(({ skipped }) => !skipped)
-        .map((leaf) => entryFor(sync, leaf))
-    : [];
+function wantedBy(sync: Sync, state: SyncState, clusters: readonly string[]): LedgerEntry[] {
+  return clusters
+    .flatMap((cluster) => state.leavesOf(sync, cluster))
+    .filter(({ skipped }) => !skipped)
+    .map((leaf) => entryFor(sync, leaf));
 }

@@ -69,7 +69,7 @@ async function createNamespace(leaf: Client, name: string): Promise<void> {
 }
 
 /** Deletes the copy only if this SecretSync wrote it, and never a source, whatever its marks. Its namespace stays. */
-export async function withdraw(
+export async function removeCopy(
   leaf: Client,
   target: Ref,
   syncKey: string,

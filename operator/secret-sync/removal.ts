@@ -6,7 +6,7 @@ import type { Runtime } from '../kube/controller/runtime.ts';
 import { keyOf, refOf } from '../model/objects.ts';
 import { NO_KUBECONFIG } from './connections.ts';
 import { type LedgerEntry, idOf } from './ledger.ts';
-import { withdraw } from './push.ts';
+import { removeCopy } from './push.ts';
 import type { SyncState } from './state.ts';
 
 /** Takes the copies out of leaves that the ledger has and the SecretSync no longer wants. */
@@ -77,7 +77,7 @@ export class Removals {
       if (await this.#isWantedAt(serverId, key, entry)) return;
       const source =
         target.namespace === ref.namespace ? await this.#runtime.reader.getMetadata(SECRET, target) : undefined;
-      if (await withdraw(client, target, key, source?.metadata.uid)) log.info('removed a copy', fields);
+      if (await removeCopy(client, target, key, source?.metadata.uid)) log.info('removed a copy', fields);
     } catch (cause) {
       const error = asOperatorError(cause, `remove Secret ${keyOf(target)}`);
       // With its credentials gone, there is no way to that cluster any more.

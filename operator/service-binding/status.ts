@@ -23,24 +23,25 @@ const unknown: Readiness = { status: 'Unknown', reason: 'NotChecked', message: '
 /** The Secret's name changes only for one that can be projected, so workloads keep the last that could. */
 export function decideStatus(facts: BindingFacts): StatusDraft<ServiceBindingStatus> {
   const { binding, service, secretProblem } = facts;
-  const name = typeof service === 'string' ? service : undefined;
-  const available: Readiness =
-    name === undefined
-      ? typeof service === 'object'
-        ? failing(service)
-        : unknown
-      : { status: 'True', reason: 'ResolvedBindingSecret', message: `The service's Secret is ${name}` };
-  const usable: Readiness = secretProblem
-    ? failing(secretProblem)
-    : name === undefined
-      ? unknown
-      : { status: 'True', reason: 'Usable', message: 'The Secret has every entry that is needed' };
+  const isUsable = typeof service === 'string' && !secretProblem;
   const conditions: Verdict[] = [
     { type: 'Ready', ...judgeReady(facts) },
-    { type: 'ServiceAvailable', ...available },
-    { type: 'SecretUsable', ...usable },
+    { type: 'ServiceAvailable', ...judgeService(facts) },
+    { type: 'SecretUsable', ...judgeSecret(facts) },
   ];
-  return { binding: name !== undefined && !secretProblem ? { name } : binding.status?.binding, conditions };
+  return { binding: isUsable ? { name: service } : binding.status?.binding, conditions };
+}
+
+function judgeService({ service }: BindingFacts): Readiness {
+  if (service === undefined) return unknown;
+  if (typeof service === 'object') return failing(service);
+  return { status: 'True', reason: 'ResolvedBindingSecret', message: `The service's Secret is ${service}` };
+}
+
+function judgeSecret({ service, secretProblem }: BindingFacts): Readiness {
+  if (secretProblem) return failing(secretProblem);
+  if (typeof service !== 'string') return unknown;
+  return { status: 'True', reason: 'Usable', message: 'The Secret has every entry that is needed' };
 }
 
 function judgeReady(facts: BindingFacts): Readiness {
@@ -75,17 +76,10 @@ function judgeWorkloads({ spec }: Binding, workloads: ReadonlyMap<string, Projec
   const failures = states.flatMap(([one, state]) =>
     typeof state === 'object' ? [{ target: `${kind} ${one}`, reason: state.reason, message: state.message }] : [],
   );
-  const pending: Readiness | false = states.some(([, state]) => state === 'pending') && {
-    status: 'Unknown',
-    reason: 'Progressing',
-    message: 'Projecting the Secret',
-  };
-  return (
-    judgeFailures(failures) ??
-    (pending || {
-      status: 'True',
-      reason: 'Projected',
-      message: `Projected into ${workloads.size} ${workloads.size === 1 ? 'workload' : 'workloads'}`,
-    })
-  );
+  const failure = judgeFailures(failures);
+  if (failure) return failure;
+  if (states.some(([, state]) => state === 'pending'))
+    return { status: 'Unknown', reason: 'Progressing', message: 'Projecting the Secret' };
+  const message = `Projected into ${workloads.size} ${workloads.size === 1 ? 'workload' : 'workloads'}`;
+  return { status: 'True', reason: 'Projected', message };
 }

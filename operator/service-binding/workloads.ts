@@ -124,7 +124,9 @@ export class Workloads {
       this.#recordedKinds().filter((one) => !hasCode(this.#caches.get(mappingName(one))?.informer.failure, 404));
     const known = (): ResourceType | undefined => builtInAs(type) ?? served().find((one) => mappingName(one) === name);
     if (!known()) await discovery.assertOptedIn(type, 'Workload');
-    if (known()) return known() ?? type;
+    // Another binding may have recorded it meanwhile.
+    const recorded = known();
+    if (recorded) return recorded;
     const owner = planner.bindings.crd.ownerNamed(RECORD);
     if (!owner) throw cacheBehind(`record the kind ${name}`);
     await this.#record.write(RECORD, owner, { version: 1, kinds: [...served(), type] });

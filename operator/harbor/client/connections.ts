@@ -8,7 +8,8 @@ import { HttpClient } from '../../http/client.ts';
 import { tlsFor } from '../../http/tls.ts';
 import { References } from '../../kube/cache/references.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
-import { decodeData, keyOf, type Ref, type Secret } from '../../model/objects.ts';
+import { accessSecretOf } from '../../model/harbor/server.ts';
+import { decodeData, keyOf, type Secret } from '../../model/objects.ts';
 import { HarborConnection } from './connection.ts';
 import type { Outage } from './errors.ts';
 
@@ -59,11 +60,11 @@ export class HarborConnections {
     if (!access) throw needsPerson(`reach Harbor ${server}`, 'its HarborServerConfiguration is gone', NO_ACCESS);
     const url = parseServerUrl(access.serverURL);
     if (!url) throw needsPerson('read serverURL', 'it is not an address', 'InvalidServerURL');
-    this.#accounts.track(server, [secretOf(access)]);
-    const secret = await this.#accounts.read(secretOf(access));
+    this.#accounts.track(server, [accessSecretOf(access)]);
+    const secret = await this.#accounts.read(accessSecretOf(access));
     if (!secret?.value) {
       const cause = secret ? 'it needs the keys accessKey and accessSecret' : 'it does not exist';
-      throw needsPerson(`read Secret ${keyOf(secretOf(access))}`, cause, NO_ACCESS);
+      throw needsPerson(`read Secret ${keyOf(accessSecretOf(access))}`, cause, NO_ACCESS);
     }
 
     const fingerprint = digestOf([url, access.caBundle, access.inSecure, secret.value]);
@@ -96,10 +97,6 @@ export class HarborConnections {
   #notify(server: string, outage: Outage | undefined): void {
     for (const listener of this.#listeners) listener(server, outage);
   }
-}
-
-function secretOf({ accessCredential }: HarborAccess): Ref {
-  return { namespace: accessCredential.namespace, name: accessCredential.accessSecretRef };
 }
 
 function accountFrom({ accessKey, accessSecret }: NodeJS.ReadOnlyDict<string>): BasicAuth | undefined {

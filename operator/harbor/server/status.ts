@@ -6,6 +6,7 @@ import { type Readiness, type StatusDraft, SUSPENDED, type Verdict } from '../..
 import { isJudged, readyOf, renewalRequestOf } from '../../model/conditions.ts';
 import type { HarborServer } from '../../model/harbor/server.ts';
 import type { HarborInfo } from '../client/connection.ts';
+import { NO_ACCESS } from '../client/connections.ts';
 import type { RobotReport } from '../robots/report.ts';
 
 interface ProbeResult extends HarborInfo {
@@ -82,7 +83,7 @@ function judgeLogin(probe: ProbeResult | undefined): Verdict {
   if (!probe.error)
     return { type, status: 'True', reason: 'LoggedIn', message: 'Harbor accepts the access credential' };
   const { reason, message } = probe.error;
-  return { type, status: ['LoginRefused', 'NoAccessSecret'].includes(reason) ? 'False' : 'Unknown', reason, message };
+  return { type, status: ['LoginRefused', NO_ACCESS].includes(reason) ? 'False' : 'Unknown', reason, message };
 }
 
 function judgeHealth(probe: ProbeResult | undefined): Verdict {

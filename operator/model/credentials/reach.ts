@@ -26,3 +26,20 @@ export function reachOf(targets: DeliveryTargets, sources: readonly SecretName[]
     attachesTo: sharedGlobMatcher(serviceAccounts),
   };
 }
+
+/** The fields that decide which namespaces get a credential. A digest of them is stored, so their order is fixed. */
+export function selectionFieldsOf(targets: DeliveryTargets): unknown[] {
+  return [targets.namespaces, targets.namespaceSelector, targets.excludeNamespaces, targets.argoCD];
+}
+
+/** Which of a credential's Secrets a namespace gets. The function that it returns keeps no more of the credential in memory. */
+export function placeSecrets<Secret>(
+  { selects, targets: { argoCD } }: Pick<CredentialReach, 'selects'> & { readonly targets: DeliveryTargets },
+  pullSecret: Secret,
+  argoSecrets: readonly Secret[],
+): (namespace: NamespaceView) => Secret[] {
+  return (namespace) => [
+    ...(selects(namespace) ? [pullSecret] : []),
+    ...(namespace.name === argoCD?.namespace ? argoSecrets : []),
+  ];
+}

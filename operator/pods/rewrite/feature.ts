@@ -1,4 +1,4 @@
-import { IMAGE_REWRITE_RULE, POD_WEBHOOK, rewrittenNamespaces } from '../../api/rewrite.ts';
+import { IMAGE_REWRITE_RULE, POD_WEBHOOK } from '../../api/rewrite.ts';
 import type { OperatorEnvironment } from '../../api/settings.ts';
 import type { Delivery } from '../../delivery/delivery.ts';
 import type { Namespaces } from '../../kube/cache/namespaces.ts';
@@ -8,6 +8,7 @@ import { renewalRequestOf } from '../../model/conditions.ts';
 import type { ImageRewriter, RouteSource } from '../../model/image-rewriter.ts';
 import { hostOfTarget } from '../../model/image-routes.ts';
 import { type RewriteRuleResource, routesOf, type RuleRoute } from '../../model/image-rules.ts';
+import { rewriteScopeOf } from '../../model/pod-routes.ts';
 import type { Registries } from '../../registry/registries.ts';
 import { serveMutation } from '../../serving/admission.ts';
 import type { Server } from '../../serving/server.ts';
@@ -52,19 +53,8 @@ export function startRewrite({
   });
   registries.add(() => rules().map(({ target }) => ({ host: hostOfTarget(target) })));
 
-  const namespaceRequirements = rewrittenNamespaces({
-    rewriteNamespaces: settings.KEYFERRY_REWRITE_NAMESPACES,
-    rewriteExcludeNamespaces: settings.KEYFERRY_REWRITE_EXCLUDE_NAMESPACES,
-  });
-  const rewriter = new Rewriter({
-    runtime,
-    rules,
-    harborRoutes,
-    delivered,
-    registries,
-    upstream,
-    namespaceRequirements,
-  });
+  const scope = rewriteScopeOf(settings);
+  const rewriter = new Rewriter({ runtime, rules, harborRoutes, delivered, registries, upstream, scope });
   serveMutation(
     server,
     runtime,

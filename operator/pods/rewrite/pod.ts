@@ -6,29 +6,29 @@ import type { Pod } from '../../model/pod.ts';
 
 export type ImageChange = Pick<ChosenRewrite, 'image' | 'sources' | 'pullSecrets'> & { readonly field: ImageField };
 
-export interface SortedImages {
+export interface ClassifiedImages {
   readonly kept: ImageChange[];
   readonly fresh: ImageField[];
 }
 
 /**
- * Sorts the images that a request sets. Those that go back to what we rewrote, as when a manifest is applied again,
+ * Classifies the images that a request sets. Those that go back to what we rewrote, as when a manifest is applied again,
  * keep the stored image: any other would restart the container. The rest are new.
  */
-export function sortImages(pod: Pod, stored: Pod | undefined): SortedImages {
+export function classifyImages(pod: Pod, stored: Pod | undefined): ClassifiedImages {
   if (!stored) return { kept: [], fresh: imageFieldsOf(pod) };
   const running = new Map(imageFieldsOf(stored).map(({ key, image }) => [key, image]));
   const originals = originalsOf(stored);
-  const sorted: SortedImages = { kept: [], fresh: [] };
+  const images: ClassifiedImages = { kept: [], fresh: [] };
   for (const field of imageFieldsOf(pod)) {
     const image = running.get(field.key);
     if (image === field.image) continue;
     // An edit that we missed leaves the record out of date. No rewrite changes a name's last part.
     if (image && originals.get(field.key) === field.image && lastPartOf(image) === lastPartOf(field.image))
-      sorted.kept.push({ field, image, sources: [], pullSecrets: [] });
-    else sorted.fresh.push(field);
+      images.kept.push({ field, image, sources: [], pullSecrets: [] });
+    else images.fresh.push(field);
   }
-  return sorted;
+  return images;
 }
 
 export interface PodEdit {

@@ -1,4 +1,3 @@
-import type { LabelRequirement } from '../../api/fields.ts';
 import { HARBOR_SERVER_CONFIGURATION } from '../../api/harbor.ts';
 import { OperatorError } from '../../base/errors.ts';
 import type { DeliveryState } from '../../delivery/state.ts';
@@ -15,7 +14,7 @@ import {
 import type { RuleRoute } from '../../model/image-rules.ts';
 import type { NamespaceView } from '../../model/namespaces.ts';
 import type { StringMap } from '../../model/objects.ts';
-import { isRewritten, routesForPod } from '../../model/pod-routes.ts';
+import { isRewritten, type RewriteScope, routesForPod } from '../../model/pod-routes.ts';
 import { loginsFor } from '../../registry/logins.ts';
 import type { Registries } from '../../registry/registries.ts';
 import { allowedPullSecrets } from '../allowed-secrets.ts';
@@ -31,7 +30,7 @@ export interface RewriterParts {
   readonly delivered: DeliveryState | undefined;
   readonly registries: Registries;
   readonly upstream: UpstreamChecks;
-  readonly namespaceRequirements: LabelRequirement[];
+  readonly scope: RewriteScope;
 }
 
 /** Chooses each image's route, from the caches. */
@@ -64,8 +63,7 @@ export class Rewriter implements ImageRewriter {
 
   /** The webhook's selectors say the same, but a pull check does not pass through them, nor must an updated pod. */
   covers(namespace: NamespaceView, podLabels: StringMap = {}): boolean {
-    const { runtime, namespaceRequirements } = this.#parts;
-    return isRewritten({ operatorNamespace: runtime.namespace, namespaceRequirements }, namespace, podLabels);
+    return isRewritten(this.#parts.scope, namespace, podLabels);
   }
 
   #routesFor(pod: PodContext): Routes {

@@ -3,10 +3,10 @@ import { messageOf } from '../../base/errors.ts';
 import { findNamespace, type Namespaces } from '../../kube/cache/namespaces.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
 import { imageFieldsOf, pullSecretsOf } from '../../model/pod-images.ts';
-import type { Pod } from '../../model/pod.ts';
+import { accountNameOf, type Pod } from '../../model/pod.ts';
 import { parseReference } from '../../registry/reference.ts';
 import { Denial, type Mutator, PartialFailure } from '../../serving/admission.ts';
-import { type ImageChange, type SortedImages, podPatch, sortImages } from './pod.ts';
+import { type ImageChange, type ClassifiedImages, podPatch, classifyImages } from './pod.ts';
 import type { Rewriter } from './rewriter.ts';
 
 export interface PodWebhookParts {
@@ -25,7 +25,12 @@ interface PodDecision {
 
 export function podWebhook({ runtime, namespaces, rewriter, hasPolicy }: PodWebhookParts): Mutator<Pod> {
   /** An image whose rewrite fails stays as it is, and holds up no other. */
-  async function decide(name: string, pod: Pod, exists: boolean, { kept, fresh }: SortedImages): Promise<PodDecision> {
+  async function decide(
+    name: string,
+    pod: Pod,
+    exists: boolean,
+    { kept, fresh }: ClassifiedImages,
+  ): Promise<PodDecision> {
     if (fresh.length > MAX_POD_IMAGES)
       throw new Error(`failed to rewrite a pod: it has more than ${MAX_POD_IMAGES} images`);
     const { labels = {} } = pod.metadata;
@@ -36,7 +41,7 @@ export function podWebhook({ runtime, namespaces, rewriter, hasPolicy }: PodWebh
       namespace,
       labels,
       images: imageFieldsOf(pod).map(({ image }) => image),
-      serviceAccount: pod.spec.serviceAccountName ?? 'default',
+      serviceAccount: accountNameOf(pod),
       pullSecrets: pullSecretsOf(pod),
       exists,
     });
@@ -53,7 +58,7 @@ export function podWebhook({ runtime, namespaces, rewriter, hasPolicy }: PodWebh
 
   return async ({ namespace, object: pod, oldObject, dryRun }) => {
     const stored = oldObject ?? undefined;
-    const { kept, fresh } = sortImages(pod, stored);
+    const { kept, fresh } = classifyImages(pod, stored);
     if (!namespace || kept.length + fresh.length === 0) return [];
     const { changes, errors, refusal } = await decide(namespace, pod, stored !== undefined, { kept, fresh }).catch(
       (error: unknown): PodDecision => ({ changes: [], errors: [error] }),

@@ -10,6 +10,7 @@ import type { HarborServer } from '../../operator/model/harbor/server.ts';
 import { type NamespaceView, viewNamespace } from '../../operator/model/namespaces.ts';
 import { keyOf, type KubeObject, type Secret } from '../../operator/model/objects.ts';
 import type { ReadProgress } from '../progress.ts';
+import { isServed } from '../reads.ts';
 import type { Resource } from '../resource.ts';
 import { readHealth } from '../status/health.ts';
 import { type OperatorState, rowOf, withoutStaleVerdict } from '../status/rows.ts';
@@ -39,7 +40,7 @@ interface NamespaceContents {
 }
 
 /** Reads what bears on some failed pulls: one list of each kind, however many pods and namespaces there are. */
-export class Survey {
+export class PullFactsReader {
   /** The kinds that the caller may not list. */
   readonly unseen = new Set<string>();
   readonly #client: Client;
@@ -93,7 +94,9 @@ export class Survey {
     // A tenant may get its own namespace, and not list it.
     await (name === undefined
       ? this.#each(NAMESPACE, { metadataOnly: true }, keep)
-      : this.#client.getMetadata(NAMESPACE, { name }).then(keep, (error: unknown) => this.#miss(NAMESPACE, error)));
+      : this.#client
+          .getMetadata(NAMESPACE, { name })
+          .then(keep, (error: unknown) => this.#noteUnseen(NAMESPACE, error)));
   }
 
   async #readAccounts(): Promise<void> {
@@ -189,18 +192,15 @@ export class Survey {
     try {
       for await (const one of this.#progress.count(type.plural, this.#client.stream<T>(type, selection))) visit(one);
     } catch (error) {
-      await this.#miss(type, error);
+      await this.#noteUnseen(type, error);
     }
   }
 
   /** A kind that is not installed has no objects. One that is forbidden, or whose server is down, is unseen. */
-  async #miss(type: ResourceType, error: unknown): Promise<void> {
+  async #noteUnseen(type: ResourceType, error: unknown): Promise<void> {
     if (!hasCode(error, 403, 404, 503)) throw error;
     // Rights are checked first, so a tenant is also refused a kind that is not installed.
-    const isServed = await this.#client.discover(type).then(
-      (resources = []) => resources.some(({ name }) => name === type.plural),
-      () => true,
-    );
-    if (isServed || type === PULL_CREDENTIAL) this.unseen.add(type.kind);
+    const mayExist = await isServed(this.#client, type).catch(() => true);
+    if (mayExist || type === PULL_CREDENTIAL) this.unseen.add(type.kind);
   }
 }
