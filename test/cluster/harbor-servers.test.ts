@@ -38,7 +38,8 @@ test('status says whether the login really works, and follows the access Secret'
   expect(await conditionOf('login', 'Authenticated')).toMatchObject({ status: 'False' });
 
   await world.api.patch(secretPath('default', 'login'), {
-    stringData: { accessSecret: `${harbor.admin.password}\r\n` },
+    // As Notepad saves it.
+    stringData: { accessSecret: `\uFEFF${harbor.admin.password}\r\n` },
   });
   await world.untilServerReady('login');
   expect(await conditionOf('login', 'Authenticated')).toMatchObject({ status: 'True' });

@@ -3,7 +3,7 @@ import { HARBOR_SERVER_CONFIGURATION, type HarborAccess } from '../../api/harbor
 import { SECRET } from '../../api/resource-type.ts';
 import type { BasicAuth } from '../../base/basic-auth.ts';
 import { asOperatorError, needsPerson } from '../../base/errors.ts';
-import { digestOf } from '../../base/text.ts';
+import { digestOf, withoutLineEnd } from '../../base/text.ts';
 import { HttpClient } from '../../http/client.ts';
 import { tlsFor } from '../../http/tls.ts';
 import { References } from '../../kube/cache/references.ts';
@@ -99,12 +99,7 @@ export class HarborConnections {
   }
 }
 
-function accountFrom({ accessKey, accessSecret }: NodeJS.ReadOnlyDict<string>): BasicAuth | undefined {
-  const [username, password] = [accessKey?.trim(), passwordFrom(accessSecret)];
+function accountFrom({ accessKey, accessSecret = '' }: NodeJS.ReadOnlyDict<string>): BasicAuth | undefined {
+  const [username, password] = [accessKey?.trim(), withoutLineEnd(accessSecret)];
   return username && password ? { username, password } : undefined;
-}
-
-/** A value that was saved from a file ends in a newline. Spaces may be part of a password. */
-export function passwordFrom(value: string | undefined): string | undefined {
-  return value?.replace(/\r?\n$/, '') || undefined;
 }

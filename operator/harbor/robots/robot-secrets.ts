@@ -1,11 +1,11 @@
 import { HARBOR_ANNOTATIONS } from '../../api/harbor-syntax.ts';
 import { SECRET } from '../../api/resource-type.ts';
 import { needsPerson } from '../../base/errors.ts';
+import { withoutLineEnd } from '../../base/text.ts';
 import { References } from '../../kube/cache/references.ts';
 import type { Runtime } from '../../kube/controller/runtime.ts';
 import type { Assignment, SuppliedNeed } from '../../model/harbor/assignment.ts';
 import { decodeData, type Secret } from '../../model/objects.ts';
-import { passwordFrom } from '../client/connections.ts';
 
 /** Harbor allows 128 characters. A tenant's Secret may hold a megabyte, which we neither keep nor send. */
 export const MAX_PASSWORD_LENGTH = 1024;
@@ -17,7 +17,7 @@ export class RobotSecrets {
   constructor(runtime: Runtime, onChange: (namespace: string) => void) {
     const valueOf = ({ data }: Secret): string | undefined => {
       const { accessSecret = '' } = decodeData(data);
-      return accessSecret.length > MAX_PASSWORD_LENGTH ? undefined : passwordFrom(accessSecret);
+      return accessSecret.length > MAX_PASSWORD_LENGTH ? undefined : withoutLineEnd(accessSecret);
     };
     this.#passwords = new References(runtime, { type: SECRET, valueOf, onChange });
   }
