@@ -13,7 +13,7 @@ const time = z.iso.datetime();
 const storedHistory = z.record(z.string(), z.object({ from: time, until: time }));
 
 /** Pods of the controller that were created within it count as successors of pods that we evicted. */
-interface RescueWindow {
+export interface RescueWindow {
   readonly from: string;
   readonly until: string;
 }
@@ -27,6 +27,8 @@ export interface PendingSibling {
 export interface PlannedRescue {
   /** The account's annotation. A tenant who spoils it has only its own pods evicted once more. */
   readonly history: string | undefined;
+  /** The window that this leader last stored. It counts even if something has removed it from the annotation. */
+  readonly remembered?: RescueWindow | undefined;
   readonly controllerUid: string;
   readonly secret: string;
   /** The controller's Pending pods. */
@@ -39,15 +41,15 @@ export type HistoryVerdict =
   /** A successor came without the Secret, so more evictions would not help. */
   | { readonly is: 'failed'; readonly successor: string }
   | { readonly is: 'wait'; readonly forMs: number }
-  /** `history` must be stored before the eviction, unless it is undefined. */
-  | { readonly is: 'proceed'; readonly history: string | undefined };
+  /** `history`, which holds the new `window`, must be stored before the eviction, unless it is undefined. */
+  | { readonly is: 'proceed'; readonly history: string | undefined; readonly window?: RescueWindow };
 
 /** Keeps rescue from looping where something unforeseen, such as another webhook, keeps the Secret off new pods. */
 export function consultHistory(rescue: PlannedRescue): HistoryVerdict {
   const { controllerUid, secret, pods, hasPendingPods, now } = rescue;
-  const windows = new Map(Object.entries(parseJsonAs(storedHistory, rescue.history) ?? {}));
+  const windows = parseHistory(rescue.history);
   const key = `${controllerUid}/${secret}`;
-  const known = windows.get(key);
+  const known = rescue.remembered ?? windows.get(key);
   const lacking = pods.filter(({ pullSecrets }) => !pullSecrets.includes(secret));
   const successor = known && lacking.find(({ createdAt }) => covers(known, createdAt));
   if (successor) return { is: 'failed', successor: successor.name };
@@ -61,9 +63,14 @@ export function consultHistory(rescue: PlannedRescue): HistoryVerdict {
   for (const [other, { until }] of windows)
     if (Date.parse(until) < now && !hasPendingPods(other.split('/')[0] ?? '')) windows.delete(other);
   const from = known && leftMs > 0 ? known.from : formatTime(now);
-  windows.set(key, { from, until: formatTime(now + SUCCESSOR_WINDOW_MS) });
+  const window = { from, until: formatTime(now + SUCCESSOR_WINDOW_MS) };
+  windows.set(key, window);
   if (windows.size > MAX_RECORDS) return { is: 'wait', forMs: EXTEND_AFTER_MS };
-  return { is: 'proceed', history: JSON.stringify(Object.fromEntries(windows)) };
+  return { is: 'proceed', history: JSON.stringify(Object.fromEntries(windows)), window };
+}
+
+function parseHistory(annotation: string | undefined): Map<string, RescueWindow> {
+  return new Map(Object.entries(parseJsonAs(storedHistory, annotation) ?? {}));
 }
 
 function covers({ from, until }: RescueWindow, at: number): boolean {

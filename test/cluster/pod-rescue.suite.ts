@@ -38,8 +38,9 @@ export function describePodRescue(world) {
     // Every pod here is older than the credential.
     beforeAll(async () => {
       const strip = [{ op: 'add', path: '/spec/imagePullSecrets', value: [{ name: 'theirs' }] }];
-      const [stopMutator] = await Promise.all([
+      const [stopStripped, stopForgetful] = await Promise.all([
         startMutator(world.cluster, 'late-stripped', strip, 'pods'),
+        startMutator(world.cluster, 'late-forgetful', strip, 'pods'),
         world.addNamespaces('late', 'late-set', 'late-core', 'late-daemon', 'late-chart', 'late-full'),
         world.api.create({ apiVersion: 'v1', kind: 'Node', metadata: { name: 'for-the-daemon' } }),
       ]);
@@ -53,6 +54,7 @@ export function describePodRescue(world) {
         job: run('Job', { namespace: 'late', name: 'job' }, { restartPolicy: 'Never' }),
         chart: run('ReplicaSet', { namespace: 'late-chart' }, OWN_LIST),
         stripped: run('ReplicaSet', { namespace: 'late-stripped', replicas: 2 }),
+        forgotten: run('ReplicaSet', { namespace: 'late-forgetful', name: 'forgotten' }),
         // The first three take all the room that `limits.pendingPods` gives.
         crowded: run('ReplicaSet', { namespace: 'late-full', name: 'idle', replicas: 3 }).then(async () =>
           (await Promise.all(['a', 'b'].map((name) => run('ReplicaSet', { namespace: 'late-full', name })))).flat(),
@@ -71,10 +73,11 @@ export function describePodRescue(world) {
         'late-daemon',
         'late-chart',
         'late-stripped',
+        'late-forgetful',
         'late-full',
       ])
         await waitFor('the entry', async () => (await world.entries(namespace)).includes('late'));
-      return stopMutator;
+      return () => Promise.all([stopStripped(), stopForgetful()]);
     });
 
     test('evicts a stuck pod whose successor gets the Secret, says so, and leaves all others', async () => {
@@ -115,7 +118,23 @@ export function describePodRescue(world) {
       expect(second.time - first.time).toBeGreaterThan(990);
     });
 
-    test('cannot loop, across a restart too, and evicts nothing that counts on a webhook that is down', async () => {
+    async function expectNoLoopWithoutRecord() {
+      const [first] = before.forgotten;
+      await report(first);
+      const successor = await waitFor('the successor', async () =>
+        (await podsIn('late-forgetful')).find(({ metadata }) => metadata.uid !== first.metadata.uid),
+      );
+      const metadata = { annotations: { 'keyferry.io/rescues': null } };
+      await world.api.patch('/api/v1/namespaces/late-forgetful/serviceaccounts/default', { metadata });
+      await report(successor);
+
+      await expect
+        .poll(() => world.events('forgotten'))
+        .toContainEqual(expect.objectContaining({ reason: 'RescueFailed' }));
+      expect(evictionsIn('late-forgetful')).toMatchObject([{ name: first.metadata.name }]);
+    }
+
+    test('cannot loop, with its record removed or across a restart, and evicts nothing that counts on a webhook that is down', async () => {
       const breakEntry = (entry) => ({
         ...entry,
         clientConfig: { ...entry.clientConfig, service: { ...entry.clientConfig.service, path: '/gone' } },
@@ -134,6 +153,7 @@ export function describePodRescue(world) {
           await Promise.all([report(first), report(before.chart[0])]);
           await expect.poll(() => evictionsIn('late-chart', { areProbes: true })).not.toEqual([]);
           await expect.poll(() => evictionsIn('late-stripped')).toHaveLength(1);
+          await expectNoLoopWithoutRecord();
           await world.keyferry.stopAll();
           expect(evictionsIn('late-chart')).toEqual([]);
           await expect.poll(() => podsIn('late-stripped')).toHaveLength(2);

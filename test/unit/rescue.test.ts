@@ -137,7 +137,7 @@ describe('consultHistory', () => {
       ...fields,
     });
   const old = podAt(-MINUTE);
-  const { history } = consult(400, [old]);
+  const { history, window: remembered } = consult(400, [old]);
 
   test('older pods go on being evicted while successors get the Secret, with no further write', () => {
     expect(consult(2000, [old, podAt(0, ['pull'])], { history })).toEqual({ is: 'proceed', history: undefined });
@@ -148,6 +148,11 @@ describe('consultHistory', () => {
       expect(consult(offset, [old, podAt(0)], { history })).toEqual({ is: 'failed', successor: 'at0' });
     for (const other of [{ secret: 'second' }, { controllerUid: 'db' }])
       expect(consult(2000, [podAt(0)], { history, ...other }).is).toBe('proceed');
+  });
+
+  test('a record that was removed still counts for the leader that wrote it', () => {
+    expect(consult(2000, [old, podAt(0)], { remembered })).toEqual({ is: 'failed', successor: 'at0' });
+    expect(consult(2000, [old], { remembered }).is).toBe('proceed');
   });
 
   test('a long rescue keeps its start, and a later incident is a new one', () => {

@@ -7,7 +7,7 @@ import { REMINDER_MS } from '../../kube/status/events.ts';
 import type { NamespaceView } from '../../model/namespaces.ts';
 import { refOf } from '../../model/objects.ts';
 import { missingSecrets } from '../../model/pod-secrets.ts';
-import { consultHistory } from '../../model/rescue-history.ts';
+import { consultHistory, type RescueWindow } from '../../model/rescue-history.ts';
 import { judgeRescue, type NoRescueReason, type Rescue } from '../../model/rescue.ts';
 import { replacingControllerOf } from '../../model/stuck-pod.ts';
 import { evict, isWebhookCalled } from './eviction.ts';
@@ -29,10 +29,13 @@ export class RescueReconciler {
   readonly #parts: RescueParts;
   readonly #podsOf: (key: string) => ReadonlySet<PendingPod>;
   readonly #recentNamespaces = new LRUCache<string, true>({ max: 10_000, ttl: EVICTION_INTERVAL_MS });
+  /** By `namespace/UID/Secret`. A webhook or a deploy tool may keep removing the account's annotation. */
+  readonly #windows = new LRUCache<string, RescueWindow>({ max: 10_000 });
 
   constructor(parts: RescueParts, podsOf: (key: string) => ReadonlySet<PendingPod>) {
     this.#parts = parts;
     this.#podsOf = podsOf;
+    parts.runtime.onStepDown(() => this.#windows.clear());
   }
 
   async reconcile(key: string): Promise<Result> {
@@ -72,8 +75,10 @@ export class RescueReconciler {
     const controller = replacingControllerOf(pod);
     if (!controller || !storedAccount) return 'done';
     const { type, uid } = controller;
+    const windowKey = `${namespace}/${uid}/${secret}`;
     const past = consultHistory({
       history: storedAccount.metadata.annotations?.[ANNOTATIONS.rescues],
+      remembered: this.#windows.get(windowKey),
       controllerUid: uid,
       secret,
       pods: [...this.#podsOf(`${namespace}/${uid}`)],
@@ -93,6 +98,7 @@ export class RescueReconciler {
       const { resourceVersion } = storedAccount.metadata;
       const metadata = { resourceVersion, annotations: { [ANNOTATIONS.rescues]: past.history } };
       await writer.patch(SERVICE_ACCOUNT, storedAccount.metadata, { metadata });
+      this.#windows.set(windowKey, past.window);
     }
     await evict(writer, pod).finally(() => this.#recentNamespaces.set(namespace, true));
     const message = `Evicted pod ${name}: it lacks the pull Secret ${secret} for ${image}, which its successor will have.`;
