@@ -116,8 +116,9 @@ flock 9
   [ "$1" != vitest ] || install_from_conda "${helm3_packages[@]}"
   [ "$1" != vitest ] || install_from_conda "${helm4_packages[@]}"
   [ "$1" != vitest ] || unpack_from_debian prometheus promtool
-  unpack_from_debian docker-registry
-  install_node_tier_packages
+  # npm's scripts only build and check, and start no registry or node.
+  [ "$1" = npm ] || unpack_from_debian docker-registry
+  [ "$1" = npm ] || install_node_tier_packages
   install_node_modules
 } 9>&-
 exec "$@" 9>&-
