@@ -1,13 +1,16 @@
 import { pathOf } from '../support/cluster/api.ts';
 import { podOf, ruleOf } from '../support/operator/pods.ts';
 import { registryCredentialOf } from '../support/operator/registry-resources.ts';
-import { accountOf, namespaceOf, secretOf } from '../support/operator/resources.ts';
+import { secretOf } from '../support/operator/resources.ts';
 import { keyferryCommand } from '../support/package.ts';
-import { forEachAtOnce, median, numbered, untilIdle } from './measure.ts';
+import { forEachAtOnce, numbered } from './measure.ts';
 import { withOperator } from './operator.ts';
+import { eachRun } from './options.ts';
+import { pluck, report } from './report.ts';
+import { timeWork } from './stopwatch.ts';
+import { credentialJobs } from './workloads.ts';
 
 const BUDGET = { seconds: 10, mib: 300 };
-const RUNS = 3;
 const REGISTRY = 'registry.example';
 const EVERYWHERE = { namespaceSelector: undefined };
 /** One pod in this many waits for an image. */
@@ -48,35 +51,22 @@ const checkOf = (failing) => ({
 });
 
 /** The command, on namespaces that each have a delivered Secret and one pod. No kubelet or controller manager runs. */
-export const benchCommands = ({ cluster, namespaces: count, report }) =>
-  withOperator(cluster, { features: { imageRewrite: true } }, async ({ api, keyferry }) => {
-    await forEachAtOnce(numbered('team', count).entries().toArray(), async ([index, name]) => {
-      await api.create(namespaceOf(name));
-      await api.create(accountOf(name, 'default'));
-      await addPod(api, name, index % STUCK_EVERY === 0);
-    });
+export const benchCommands = (count) =>
+  withOperator({ install: { features: { imageRewrite: true } } }, async (bench) => {
+    const { cluster, api, keyferry } = bench;
+    const names = numbered('team', count);
+    await bench.addNamespaces(names);
+    await forEachAtOnce(names.entries().toArray(), ([index, name]) => addPod(api, name, index % STUCK_EVERY === 0));
     await api.create(secretOf('default', 'login', { username: 'bench', password: 'not-a-real-password' }));
-    await api.create(credential());
-    const replica = await keyferry.start();
-    const isDelivered = async () => (await api.get(pathOf(credential()))).status?.readyNamespaces === count;
-    await replica.waitFor('the delivery', isDelivered, { interval: 1000, timeout: 1_800_000 });
-    await untilIdle(replica);
+    await bench.start();
+    await timeWork(bench, credentialJobs(api, credential(), names).first());
 
     const env = { NODE_OPTIONS: `--require ${keyferry.scratch.write('peak.cjs', PRINT_PEAK)}` };
     for (const [name, commandFor] of Object.entries(COMMANDS)) {
       await commandFor(count).prepare?.(api);
-      const runs = [];
-      for (let run = 0; run < RUNS; run += 1) runs.push(await measure(cluster, commandFor(count), env));
-      report(`keyferry ${name} (median)`, {
-        value: median(runs.map(({ seconds }) => seconds)),
-        unit: 's',
-        budget: BUDGET.seconds,
-      });
-      report('  peak resident memory', {
-        value: Math.max(...runs.map(({ mib }) => mib)),
-        unit: 'MiB',
-        budget: BUDGET.mib,
-      });
+      const runs = await eachRun(() => measure(cluster, commandFor(count), env));
+      report(`keyferry ${name}`, { value: pluck(runs, 'seconds'), unit: 's', budget: BUDGET.seconds });
+      report('  peak resident memory', { value: Math.max(...pluck(runs, 'mib')), unit: 'MiB', budget: BUDGET.mib });
     }
   });
 

@@ -1,12 +1,14 @@
 // Another controller undoes each repair of a copy as soon as its watch shows it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { secretPath } from '../support/operator/resources.ts';
-import { secretsNamed } from './measure.ts';
 import { withOperator } from './operator.ts';
+import { scaled } from './options.ts';
+import { report } from './report.ts';
+import { secretsNamed } from './stopwatch.ts';
 
 const GRACE_MS = 10_000;
 const MINUTE_MS = 60_000;
-const MINUTES = 2;
+const FIGHT_MS = scaled(2 * MINUTE_MS);
 const RIVAL_DATA = { '.dockerconfigjson': btoa('{"auths":{}}') };
 
 const RIVALS = {
@@ -14,9 +16,9 @@ const RIVALS = {
   deletes: (api, path) => api.delete(path),
 };
 
-export const benchFight = ({ cluster, report }) =>
-  withOperator(cluster, {}, async ({ api, keyferry, deliver }) => {
-    await keyferry.start();
+export const benchFight = () =>
+  withOperator({ withAudit: true }, async ({ api, keyferry, start, deliver }) => {
+    await start();
 
     async function fight([name, undo]) {
       await deliver(name);
@@ -26,7 +28,7 @@ export const benchFight = ({ cluster, report }) =>
       const stop = await api.watch(secretsNamed(name), (event) => isRepair(event) && void strike());
       const countFrom = Date.now() + GRACE_MS;
       await strike();
-      await sleep(GRACE_MS + MINUTES * MINUTE_MS);
+      await sleep(GRACE_MS + FIGHT_MS);
       stop();
       return { name, countFrom };
     }
@@ -40,7 +42,7 @@ export const benchFight = ({ cluster, report }) =>
         .writes()
         .filter((write) => write.time >= countFrom && !isOthers(write))
         .map(({ time }) => time);
-      const inMinuteFrom = (start) => times.filter((time) => time >= start && time < start + MINUTE_MS).length;
+      const inMinuteFrom = (from) => times.filter((time) => time >= from && time < from + MINUTE_MS).length;
       report(`Writes in the worst minute, while a rival ${name} a copy`, {
         value: Math.max(0, ...times.map(inMinuteFrom)),
         budget: 6,

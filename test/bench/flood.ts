@@ -3,21 +3,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connectToCluster } from '../support/cluster/connect.ts';
 import { bindingsIn, pullSecretBindingOf, WITH_HARBOR } from '../support/operator/harbor-resources.ts';
 import { accountOf, inspect, namespaceOf, readyOf, secretOf } from '../support/operator/resources.ts';
-import {
-  forEachAtOnce,
-  leaseLosses,
-  median,
-  numbered,
-  percentile,
-  timeWatched,
-  untilIdle,
-  watchSecrets,
-} from './measure.ts';
+import { LATENCY_BUDGET_MS, reportLatency, sampleDuring, startLatencyProbe } from './latency.ts';
+import { forEachAtOnce, numbered, p99 } from './measure.ts';
 import { withOperator } from './operator.ts';
+import { eachRun, scaled } from './options.ts';
+import { pluck, report } from './report.ts';
+import { timeWatched, watchSecrets } from './stopwatch.ts';
+import { isReady } from './workloads.ts';
 
-const ACCOUNTS = 2000;
-const BINDINGS = 1500;
-const BUDGET_MS = 150;
+export const [ACCOUNTS, BINDINGS] = [scaled(2000), scaled(1500)];
 const SAMPLE_PAUSE_MS = 20;
 const RENEWAL_PAUSE_MS = 1000;
 
@@ -27,80 +21,68 @@ export async function createBindings(api, namespace) {
   await forEachAtOnce(accounts.slice(0, BINDINGS), (name) => api.create(pullSecretBindingOf(namespace, name, name)));
 }
 
-export const benchFlood = ({ cluster, report }) =>
-  withOperator(cluster, WITH_HARBOR, async ({ api, keyferry, deliver }) => {
-    const leader = await keyferry.start();
-    await keyferry.start();
-    for (const name of ['tenant', 'newcomer', 'other']) await deliver(name);
-    const others = await startOthers(cluster);
+/** One write of the tenant's causes one of the operator's for each account. */
+async function bindAllAccounts(api, namespace) {
+  const served = (await api.list(bindingsIn(namespace))).filter(isReady);
+  const expected = [{ path: `/api/v1/namespaces/${namespace}/serviceaccounts`, count: ACCOUNTS }];
+  for (const { metadata } of served.slice(0, 3))
+    await timeWatched(api, { cause: () => api.apply(pullSecretBindingOf(namespace, metadata.name, '*')), expected });
+}
 
-    async function during(what, flood) {
-      const { newcomer, renewal, floor } = await others.sampleUntil(flood());
-      const p99 = (times) => ({ value: percentile(times, 0.99), unit: 'ms' });
-      report(`New namespace, ${what} (p99 of ${newcomer.length})`, { ...p99(newcomer), budget: BUDGET_MS });
-      report('  a bare client that creates both itself (p99)', p99(floor));
-      report("  another resource's renewal (slowest)", { value: Math.max(...renewal), unit: 'ms' });
-      report("  another resource's renewal (median)", { value: median(renewal), unit: 'ms' });
-    }
+/** Each run floods a new namespace. The controller manager runs, since its writes to a newcomer compete with ours. */
+export const benchFlood = () =>
+  withOperator({ install: WITH_HARBOR, withControllers: true }, async (bench) => {
+    const { api } = bench;
+    await bench.start(2);
+    for (const name of ['tenant', 'newcomer', 'other']) await bench.deliver(name);
+    const others = bench.own(await startOthers(bench.cluster));
 
-    try {
-      await during('while a tenant creates 3,500 objects', async () => {
-        const judged = { path: bindingsIn('tenant'), count: BINDINGS, where: readyOf };
-        await timeWatched(api, [judged], () => createBindings(api, 'tenant'));
-      });
-      await untilIdle(leader);
-      // One write of the tenant's causes one of the operator's for each account.
-      const served = (await api.list(bindingsIn('tenant'))).filter((binding) => readyOf(binding).status === 'True');
-      await during('while 2,000 accounts get an entry', async () => {
-        const accounts = { path: '/api/v1/namespaces/tenant/serviceaccounts', count: ACCOUNTS };
-        for (const { metadata } of served.slice(0, 3))
-          await timeWatched(api, [accounts], () => api.apply(pullSecretBindingOf('tenant', metadata.name, '*')));
-      });
-      report('Losses of the Lease', { value: leaseLosses(leader), budget: 0 });
-    } finally {
-      others.stop();
-    }
+    const runs = await eachRun(async (run) => {
+      const namespace = `tenant-${run}`;
+      await bench.addNamespaces([namespace]);
+      await bench.settle();
+      const expected = [{ path: bindingsIn(namespace), count: BINDINGS, where: (one) => Boolean(readyOf(one)) }];
+      const creating = await others.during(timeWatched(api, { cause: () => createBindings(api, namespace), expected }));
+      await bench.settle();
+      return { creating, binding: await others.during(bindAllAccounts(api, namespace)) };
+    });
+    reportOthers(`while a tenant creates ${ACCOUNTS + BINDINGS} objects`, pluck(runs, 'creating'));
+    reportOthers(`while ${ACCOUNTS} accounts get an entry`, pluck(runs, 'binding'));
   });
+
+function reportOthers(when, runs) {
+  reportLatency(when, pluck(runs, 'samples'), LATENCY_BUDGET_MS.busy);
+  const bare = runs.map(({ samples }) => p99(pluck(samples, 'bare')));
+  report('  a bare client that creates a namespace and a Secret (p99)', { value: bare, unit: 'ms' });
+  const slowest = runs.map(({ renewals }) => Math.max(...renewals));
+  report("  another resource's slowest renewal", { value: slowest, unit: 'ms' });
+}
 
 /** Everybody else, on a connection of their own. */
 async function startOthers(cluster) {
   const { api } = connectToCluster(cluster.access);
-  const [newcomers, renewed, bare] = await Promise.all(
-    ['newcomer', 'other', 'bare'].map((name) => watchSecrets(api, name)),
-  );
+  const probe = await startLatencyProbe(api, 'newcomer', 'newcomer');
+  const [renewed, bare] = await Promise.all(['other', 'bare'].map((name) => watchSecrets(api, name)));
   let serial = 0;
 
-  async function sample(times) {
-    serial += 1;
-    times.newcomer.push(
-      await newcomers.time(`newcomer-${serial}`, () => api.create(namespaceOf(`newcomer-${serial}`))),
-    );
-    times.floor.push(
-      await bare.time(`bare-${serial}`, async () => {
-        await api.create(namespaceOf(`bare-${serial}`));
-        await api.create(secretOf(`bare-${serial}`, 'bare', { key: 'value' }));
-      }),
-    );
+  async function sample() {
+    const namespace = `bare-${(serial += 1)}`;
+    async function createBoth() {
+      await api.create(namespaceOf(namespace));
+      await api.create(secretOf(namespace, 'bare', { key: 'value' }));
+    }
+    return sleep(SAMPLE_PAUSE_MS, { ...(await probe.sample()), bare: await bare.time([namespace], createBoth) });
   }
+  const renew = async () =>
+    sleep(RENEWAL_PAUSE_MS, await renewed.time(['other'], () => inspect(api).forceRenewal('other')));
 
   return {
-    async sampleUntil(end) {
-      const times = { newcomer: [], renewal: [], floor: [] };
-      const flood = { isOver: false };
-      async function repeat(step, pauseMs) {
-        while (!flood.isOver) await step().then(() => sleep(pauseMs));
-      }
-      const renew = async () =>
-        times.renewal.push(await renewed.time('other', () => inspect(api).forceRenewal('other')));
-      await Promise.all([
-        end.finally(() => (flood.isOver = true)),
-        repeat(() => sample(times), SAMPLE_PAUSE_MS),
-        repeat(renew, RENEWAL_PAUSE_MS),
-      ]);
-      return times;
+    async during(flood) {
+      const [samples, renewals] = await Promise.all([sampleDuring(flood, sample), sampleDuring(flood, renew)]);
+      return { samples, renewals };
     },
     stop() {
-      for (const { stop } of [newcomers, renewed, bare]) stop();
+      for (const { stop } of [probe, renewed, bare]) stop();
       api.close();
     },
   };

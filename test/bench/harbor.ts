@@ -1,50 +1,43 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { startHarbor } from '../support/harbor/stand-in.ts';
-import {
-  accessSecretOf,
-  inspectHarbor,
-  serverOf,
-  tenantOf,
-  WITH_HARBOR,
-} from '../support/operator/harbor-resources.ts';
-import { installKeyferry } from '../support/operator/install.ts';
-import { forEachAtOnce, numbered, patiently, residentMemory } from './measure.ts';
+import { WITH_HARBOR } from '../support/operator/harbor-resources.ts';
+import { measureMemory } from './growth.ts';
+import { numbered } from './measure.ts';
+import { withOperator } from './operator.ts';
+import { eachRun, scaled } from './options.ts';
+import { memoryBudget, pluck, report, reportMemoryGrowth, reportTimeGrowth } from './report.ts';
+import { timeWork } from './stopwatch.ts';
+import { harborProjects } from './workloads.ts';
 
-export async function benchHarbor({ cluster, namespaces: count, report }) {
-  const { api } = cluster;
-  const harbor = await startHarbor();
-  const keyferry = await installKeyferry(cluster, { install: WITH_HARBOR });
-  const { serverStatus } = inspectHarbor(api);
-  const untilServed = (ready) =>
-    patiently('the robots', async () => (await serverStatus('main')).readyNamespaces === ready);
-  try {
-    const replica = await keyferry.start();
-    await api.create(accessSecretOf('main', harbor.addSystemRobot()));
-    await api.create(serverOf('main', harbor));
-    await untilServed(0);
+const SIZES = { usual: scaled(1000), large: scaled(1000) * 10 };
 
-    const [calls, startedAt] = [harbor.calls().length, performance.now()];
-    await forEachAtOnce(numbered('team', count), (name) => api.create(tenantOf(name, { harbor: 'main' })));
-    await untilServed(count);
-    report('Creating the namespaces, until all are served', {
-      value: (performance.now() - startedAt) / 1000,
-      unit: 's',
-    });
-    report('Harbor calls per new namespace', { value: (harbor.calls().length - calls) / count, budget: 5 });
-    report('Most calls in flight', { value: harbor.maxInFlight(), budget: 8 });
-    report('Peak resident memory', {
-      value: residentMemory(replica.pid).peak,
-      unit: 'MiB',
-      budget: count > 1000 ? 192 : 128,
-    });
-
-    await keyferry.stopAll();
-    const writes = harbor.writes().length;
-    await keyferry.start();
-    await sleep(10_000);
-    report('Writes to Harbor in 10 s after a restart', { value: harbor.writes().length - writes, budget: 0 });
-  } finally {
-    await keyferry.stop();
-    await harbor.stop();
+/** From a server's creation until it has served all namespaces. Each side of a pair needs a new cluster and Harbor. */
+export async function benchHarbor() {
+  const pairs = await eachRun(async (run) => ({
+    usual: await serve(SIZES.usual, { withRestart: run === 0 }),
+    large: await serve(SIZES.large),
+  }));
+  const [usual, large] = [pluck(pairs, 'usual'), pluck(pairs, 'large')];
+  reportTimeGrowth(`Serving ${SIZES.large} namespaces; ${SIZES.usual}`, usual, large);
+  reportMemoryGrowth(usual, large);
+  for (const [size, count] of Object.entries(SIZES)) {
+    const value = pluck(pluck(pairs, size), 'peak');
+    report(`Peak resident memory with ${count} namespaces`, { value, unit: 'MiB', budget: memoryBudget(count) });
   }
+  report('Harbor calls per namespace', { value: pluck(large, 'calls'), budget: 5 });
+  report('Most calls in flight', { value: Math.max(...pluck(large, 'inFlight')), budget: 8 });
+  report(`Writes to Harbor after a restart, with ${SIZES.usual} namespaces`, { value: usual[0].rewrites, budget: 0 });
 }
+
+const serve = (count, { withRestart = false } = {}) =>
+  withOperator({ install: WITH_HARBOR }, async (bench) => {
+    const memory = await measureMemory(await bench.start());
+    await bench.addNamespaces(numbered('team', count));
+    const { harbor, first } = await harborProjects(bench, count);
+    await bench.settle();
+    const work = await timeWork(bench, first());
+    const result = { ...work, ...memory(), calls: harbor.calls().length / count, inFlight: harbor.maxInFlight() };
+    if (!withRestart) return result;
+
+    const writes = harbor.writes().length;
+    await bench.restart();
+    return { ...result, rewrites: harbor.writes().length - writes };
+  });

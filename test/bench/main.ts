@@ -1,81 +1,76 @@
-// npm run bench [-- --namespaces N] [--megabytes N] [--only SUITE]. Each suite gets a cluster of its own.
+// npm run bench. Each suite runs in a process of its own, so one that fails leaves nothing behind and stops no other.
+import { once } from 'node:events';
 import { availableParallelism, cpus } from 'node:os';
-import { parseArgs } from 'node:util';
-import { startControlPlane } from '../support/cluster/control-plane.ts';
+import { spawnTethered } from '../support/process/tether.ts';
+import { benchAdmission } from './admission.ts';
 import { benchCommands } from './commands.ts';
 import { benchEcr } from './ecr.ts';
 import { benchFight } from './fight.ts';
 import { benchFlood } from './flood.ts';
+import { GROWTH_SUITES } from './growth.ts';
+import { benchHandover } from './handover.ts';
 import { benchHarbor } from './harbor.ts';
 import { MEMORY_SUITES } from './memory.ts';
+import { exitWithUsage, options, scaled } from './options.ts';
 import { benchRegistries } from './registries.ts';
+import { printHeading } from './report.ts';
 import { benchResources } from './resources.ts';
-import { benchRewrite } from './rewrite.ts';
 import { benchSecretSync } from './secret-sync.ts';
 import { benchServiceBinding } from './service-binding.ts';
 import { benchTenants } from './tenants.ts';
+import { benchTogether } from './together.ts';
 import { benchWatches } from './watches.ts';
 
-/** The audit log slows the API server, so only the suites that read it have it. */
+/** A suite with `namespaces` runs once for each of those sizes. One that `grows` compares two sizes, and has no floor. */
 const SUITES = {
-  ecr: { run: benchEcr },
-  registries: { run: benchRegistries },
-  tenants: { run: benchTenants, withControllers: false },
+  ecr: { run: benchEcr, namespaces: [1000, 10_000] },
+  registries: { run: benchRegistries, namespaces: [1000] },
   resources: { run: benchResources },
   flood: { run: benchFlood },
-  fight: { run: benchFight, withAudit: true },
-  watches: { run: benchWatches, withControllers: false },
-  ...MEMORY_SUITES,
-  harbor: { run: benchHarbor },
-  rewrite: { run: benchRewrite },
+  fight: { run: benchFight },
+  handover: { run: benchHandover },
+  watches: { run: benchWatches },
+  admission: { run: benchAdmission },
   'secret-sync': { run: benchSecretSync },
-  'service-binding': { run: benchServiceBinding, withAudit: true },
-  commands: { run: benchCommands, withControllers: false },
+  'service-binding': { run: benchServiceBinding },
+  harbor: { run: benchHarbor, grows: true },
+  tenants: { run: benchTenants, namespaces: [10_000] },
+  commands: { run: benchCommands, namespaces: [10_000] },
+  ...MEMORY_SUITES,
+  ...GROWTH_SUITES,
+  together: { run: benchTogether, namespaces: [10_000] },
 };
 
-const { values } = parseArgs({
-  options: {
-    namespaces: { type: 'string', default: '1000' },
-    megabytes: { type: 'string', default: '500' },
-    only: { type: 'string' },
-  },
-});
-const [namespaces, megabytes] = [Number(values.namespaces), Number(values.megabytes)];
-const chosen = Object.keys(SUITES).filter((name) => [undefined, name, name.split('/')[0]].includes(values.only));
-if (![namespaces, megabytes].every((size) => Number.isInteger(size) && size > 0) || chosen.length === 0) {
-  const suites = Object.keys(SUITES).join(', ');
-  console.error(`--namespaces and --megabytes take a whole number above 0, and --only memory or one of ${suites}`);
-  process.exit(2);
-}
-
-const WIDTHS = [68, 22, 10, 12];
-const printRow = (...cells) => console.log(cells.map((cell, column) => cell.padEnd(WIDTHS[column] ?? 0)).join(''));
-
-/** Prints one figure beside its budget. With a `floor`, the budget is a multiple of that. */
-function report(work, { value, unit = '', floor, ratio = value / floor, budget }) {
-  const amount = (number) => `${Number(number.toFixed(number < 10 ? 1 : 0))} ${unit}`.trim();
-  if (budget === undefined) return printRow(work, amount(value), floor === undefined ? '' : amount(floor));
-  if (floor === undefined) return printRow(work, amount(value), '', amount(budget), value <= budget ? 'met' : 'MISSED');
-  return printRow(
-    work,
-    `${amount(value)} (${ratio.toFixed(2)} ×)`,
-    amount(floor),
-    `${budget} ×`,
-    ratio <= budget ? 'met' : 'MISSED',
-  );
-}
-
-console.log(
-  `${namespaces} namespaces, Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}`,
-);
-for (const name of chosen) {
-  console.log();
-  printRow(name, 'Measured', 'Floor', 'Budget', '');
-  const { run, ...controlPlane } = SUITES[name];
-  const cluster = await startControlPlane({ withAudit: false, ...controlPlane });
-  try {
-    await run({ cluster, namespaces, megabytes, report });
-  } finally {
-    await cluster.stop();
+async function runSuite(name) {
+  const { run, namespaces, grows } = SUITES[name];
+  const sizes = namespaces && options.namespaces ? [options.namespaces] : namespaces?.map(scaled);
+  for (const size of sizes ?? [undefined]) {
+    const startedAt = performance.now();
+    printHeading(size ? `${name}, ${size} namespaces` : name, grows ? ['Ten times the size', 'Usual size'] : undefined);
+    await run(size);
+    console.log(`Took ${Math.round((performance.now() - startedAt) / 1000)} s.`);
   }
 }
+
+async function runEachApart(names) {
+  const machine = `Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}`;
+  console.log(`${machine}. A range follows the median of ${options.runs} runs.`);
+  if (options.scale !== 1) console.log(`Sizes are multiplied by ${options.scale}. The budgets are for the full size.`);
+  const failed = [];
+  for (const name of names) {
+    const env = { ...process.env, KEYFERRY_BENCH_SUITE: name };
+    const [code] = await once(
+      spawnTethered(process.execPath, process.argv.slice(1), { env, stdio: 'inherit' }),
+      'exit',
+    );
+    if (code !== 0) failed.push(name);
+  }
+  if (failed.length === 0) return;
+  console.error(`\nThese suites did not finish: ${failed.join(', ')}`);
+  process.exitCode = 1;
+}
+
+const chosen = Object.keys(SUITES).filter((name) => [undefined, name, name.split('/')[0]].includes(options.only));
+if (chosen.length === 0)
+  exitWithUsage(`There is no suite ${options.only}. There are ${Object.keys(SUITES).join(', ')}.`);
+await (process.env.KEYFERRY_BENCH_SUITE ? runSuite(process.env.KEYFERRY_BENCH_SUITE) : runEachApart(chosen));

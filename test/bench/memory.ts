@@ -1,5 +1,4 @@
 // What one tenant's objects add to a replica's peak memory: as they are created, and when a replica starts beside them.
-import { startControlPlane } from '../support/cluster/control-plane.ts';
 import { bindingOf, serviceSecretOf } from '../support/operator/binding-resources.ts';
 import {
   annotatedAccountOf,
@@ -10,13 +9,15 @@ import {
   LONG_LIST,
   longListAccountOf,
 } from '../support/operator/bulky-objects.ts';
-import { ALL_FEATURES } from '../support/operator/everything.ts';
 import { CREDENTIALS, namespaceOf } from '../support/operator/resources.ts';
 import { argoClusterOf, syncOf } from '../support/operator/sync-resources.ts';
-import { createBindings } from './flood.ts';
-import { forEachAtOnce, leaseLosses, numbered, patiently, residentMemory, untilIdle } from './measure.ts';
-import { withOperator } from './operator.ts';
+import { ACCOUNTS, BINDINGS, createBindings } from './flood.ts';
+import { forEachAtOnce, numbered, patiently, residentMemory, untilIdle } from './measure.ts';
+import { EVERY_FEATURE, startCluster, withOperator } from './operator.ts';
+import { scaled } from './options.ts';
+import { report } from './report.ts';
 
+const BULK_BYTES = scaled(500e6);
 const BUDGET_MIB = 64;
 /** The tenant's namespace, and the name of the credential and the Secret that it gets. */
 const TENANT = 'tenant';
@@ -72,9 +73,8 @@ const SORTS = {
   'secret-syncs': {
     what: 'SecretSyncs with a 1 MB source',
     bytes: DATA_BYTES,
-    needsLeaf: true,
-    async create({ api, names, replica, leaf }) {
-      await api.create(argoClusterOf(TENANT, 'leaf', leaf));
+    async create({ api, names, replica, own }) {
+      await api.create(argoClusterOf(TENANT, 'leaf', own(await startCluster())));
       await forEachAtOnce(names, async (name) => {
         await api.create(bulkySecretOf(TENANT, name));
         await api.create(syncOf(TENANT, { secretRef: { name } }, name));
@@ -83,17 +83,17 @@ const SORTS = {
     },
   },
   'pull-secret-bindings': {
-    what: '1,500 PullSecretBindings and 2,000 accounts',
+    what: `${BINDINGS} PullSecretBindings and ${ACCOUNTS} accounts`,
     create: ({ api }) => createBindings(api, TENANT),
   },
 };
 
-async function benchMemory({ what, bytes, needsLeaf, create }, { cluster, megabytes, report }) {
-  const names = bytes ? numbered('bulk', Math.ceil((megabytes * 1e6) / bytes)) : [];
+function benchMemory({ what, bytes, create }) {
+  const names = bytes ? numbered('bulk', Math.ceil(BULK_BYTES / bytes)) : [];
   const subject = bytes ? `${names.length} ${what}` : what;
-  const leaf = needsLeaf ? await startControlPlane({ withControllers: false, withAudit: false }) : undefined;
 
-  async function measure({ api, keyferry, deliver, forceRenewal, status }) {
+  return withOperator({ install: EVERY_FEATURE }, async (bench) => {
+    const { keyferry, deliver, forceRenewal, status } = bench;
     /** A renewal shows that the replica leads, and has got through whatever was before it. */
     async function settledPeak(replica) {
       const request = new Date().toISOString();
@@ -102,7 +102,7 @@ async function benchMemory({ what, bytes, needsLeaf, create }, { cluster, megaby
       await untilIdle(replica);
       return residentMemory(replica.pid).peak;
     }
-    const first = await keyferry.start();
+    const first = await bench.start();
     await deliver('other');
     await deliver(TENANT);
     const before = await settledPeak(first);
@@ -113,21 +113,13 @@ async function benchMemory({ what, bytes, needsLeaf, create }, { cluster, megaby
     });
     report('Peak memory without them', { value: before, unit: 'MiB' });
 
-    await create({ api, names, replica: first, leaf });
+    await create({ ...bench, names, replica: first });
     report(`Added by ${subject}, live`, await added(first));
     await keyferry.stopAll();
-    const second = await keyferry.start({ wait: false });
-    report('The same at start', await added(second));
-    report('Losses of the Lease', { value: leaseLosses(first) + leaseLosses(second), budget: 0 });
-  }
-
-  try {
-    await withOperator(cluster, { features: { ...ALL_FEATURES, nodeTrust: false }, clusterId: 'bench' }, measure);
-  } finally {
-    await leaf?.stop();
-  }
+    report('The same at start', await added(await bench.startReplica({ wait: false })));
+  });
 }
 
 export const MEMORY_SUITES = Object.fromEntries(
-  Object.entries(SORTS).map(([name, sort]) => [`memory/${name}`, { run: (bench) => benchMemory(sort, bench) }]),
+  Object.entries(SORTS).map(([name, sort]) => [`memory/${name}`, { run: () => benchMemory(sort) }]),
 );

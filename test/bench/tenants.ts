@@ -1,100 +1,64 @@
-import { ACCOUNT, ecrHost } from '../support/aws/names.ts';
-import { subjectOf } from '../support/issuers/identity.ts';
-import { sampleOf } from '../support/metrics.ts';
-import { imagePullSecretOf, pullerOf } from '../support/operator/registry-resources.ts';
 import { namespaceOf } from '../support/operator/resources.ts';
-import {
-  cpuTime,
-  forEachAtOnce,
-  leaseLosses,
-  median,
-  numbered,
-  PAIRS,
-  patiently,
-  residentMemory,
-  watchSecrets,
-} from './measure.ts';
+import { cpuLoad, forEachAtOnce, numbered, openWatches, patiently, residentMemory } from './measure.ts';
 import { withOperator } from './operator.ts';
+import { eachRun, scaled } from './options.ts';
+import { report } from './report.ts';
+import { timeWatched, watchSecrets } from './stopwatch.ts';
+import { tenants } from './workloads.ts';
 
 const MEMORY_BUDGET_MIB = 256;
 /** Short enough that the administrator's token falls due many times while the tenants are served. */
 const ADMIN_LIFE_MS = 20_000;
+const QUIET_MS = scaled(60_000);
 
-/** One ImagePullSecret in each namespace, each with an AWS role of its own. No controller manager runs. */
-export const benchTenants = ({ cluster, namespaces: count, report }) =>
-  withOperator(cluster, { features: { tenantCredentials: true } }, async (bench) => {
-    const { api, aws, keyferry, deliver } = bench;
+/** One ImagePullSecret in each namespace, each with an AWS role of its own. */
+export const benchTenants = (count) =>
+  withOperator({ install: { features: { tenantCredentials: true } } }, async (bench) => {
+    const { api, aws } = bench;
     const names = numbered('team', count);
-    const open = async () => sampleOf(await api.get('/metrics'), 'apiserver_longrunning_requests', { verb: 'WATCH' });
-    const others = await open();
-    await forEachAtOnce(names, async (name) => {
-      await api.create(namespaceOf(name));
-      await api.create(pullerOf(name));
-    });
-    const leader = await keyferry.start();
-    await deliver('admin');
+    const others = await openWatches(api);
+    await forEachAtOnce(names, (name) => api.create(namespaceOf(name)));
+    const { first } = await tenants(bench, names);
+    const leader = await bench.start();
+    await bench.deliver('admin');
     const alone = await timeForcedRenewals(bench);
 
     const stopTiming = await timeScheduledRenewals(bench);
-    const startedAt = performance.now();
-    await forEachAtOnce(names, (name) => {
-      const roleArn = aws.addRole(`arn:aws:iam::${ACCOUNT}:role/${name}`, { trusts: [subjectOf(name, 'puller')] });
-      return api.create(imagePullSecretOf(name, [{ registries: [ecrHost()], aws: { roleArn } }]));
-    });
-    await untilAllReady(leader, count);
-    report('Creating the ImagePullSecrets, until all are Ready', {
-      value: (performance.now() - startedAt) / 1000,
-      unit: 's',
-    });
+    const elapsed = await timeWatched(api, first());
+    report('Creating the ImagePullSecrets, until all are Ready', { value: elapsed / 1000, unit: 's' });
     const delays = await stopTiming();
-    report(`An administrator's ${delays.length} renewals meanwhile: median delay`, {
-      value: median(delays),
-      unit: 'ms',
-    });
-    report('  the longest delay', { value: Math.max(...delays), unit: 'ms' });
+    report(`The delay of an administrator's ${delays.length} renewals meanwhile`, { value: delays, unit: 'ms' });
     report('A forced renewal beside the tenants; alone', {
       value: await timeForcedRenewals(bench),
       floor: alone,
       unit: 'ms',
     });
-    report('Watches', { value: (await open()) - others, budget: 100 });
-    reportReplica(report, 'the leader that served them', leader);
+    report('Watches', { value: (await openWatches(api)) - others, budget: 100 });
+    reportMemory('the leader that served them', leader);
 
     const calls = aws.calls().length;
-    await keyferry.stopAll();
-    const successor = await keyferry.start();
+    const successor = await bench.restart();
     await patiently('a pass over every resource', async () => {
       const passes = await successor.metric('keyferry_reconcile_duration_seconds_count', { controller: 'copies' });
       return passes >= count && !(await successor.metric('keyferry_queue_depth'));
     });
-    const used = cpuTime(successor.pid);
-    await new Promise((resolve) => setTimeout(resolve, 60_000));
-    report('Processor time in a quiet minute', { value: cpuTime(successor.pid) - used, unit: 'ms' });
+    report('Processor time while nothing is due', { value: await cpuLoad(successor.pid, QUIET_MS), unit: '%' });
     report('AWS calls after a restart', { value: aws.calls().length - calls, budget: 0 });
-    reportReplica(report, 'a new leader', successor);
+    reportMemory('a new leader', successor);
   });
 
-const untilAllReady = (replica, count) =>
-  replica.waitFor(
-    'every ImagePullSecret',
-    async () => (await replica.metric('keyferry_resources', { kind: 'ImagePullSecret', ready: 'True' })) === count,
-    { interval: 2000, timeout: 1_800_000 },
-  );
-
-function reportReplica(report, which, replica) {
+const reportMemory = (which, { pid }) =>
   report(`Peak resident memory of ${which}`, {
-    value: residentMemory(replica.pid).peak,
+    value: residentMemory(pid).peak,
     unit: 'MiB',
     budget: MEMORY_BUDGET_MIB,
   });
-  report('  Leases lost', { value: leaseLosses(replica), budget: 0 });
-}
 
 async function timeForcedRenewals({ api, forceRenewal }) {
-  const [watch, times] = [await watchSecrets(api, 'admin'), []];
-  for (let round = 0; round < PAIRS; round += 1) times.push(await watch.time('admin', () => forceRenewal('admin')));
-  watch.stop();
-  return median(times);
+  const copies = await watchSecrets(api, 'admin');
+  const times = await eachRun(() => copies.time(['admin'], () => forceRenewal('admin')));
+  copies.stop();
+  return times;
 }
 
 /** The function that it returns gives the milliseconds from each token's `renewAt` until the copy was written. */

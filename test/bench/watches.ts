@@ -1,19 +1,18 @@
-import { sampleOf } from '../support/metrics.ts';
 import { bindingOf, deploymentOf, serviceSecretOf } from '../support/operator/binding-resources.ts';
-import { ALL_FEATURES } from '../support/operator/everything.ts';
 import { namespaceOf, secretOf } from '../support/operator/resources.ts';
 import { syncOf } from '../support/operator/sync-resources.ts';
-import { forEachAtOnce, numbered, untilIdle } from './measure.ts';
-import { withOperator } from './operator.ts';
+import { forEachAtOnce, numbered, openWatches, untilIdle } from './measure.ts';
+import { EVERY_FEATURE, withOperator } from './operator.ts';
+import { scaled } from './options.ts';
+import { report } from './report.ts';
 
-const INSTALL = { features: { ...ALL_FEATURES, nodeTrust: false }, clusterId: 'bench' };
+const MANY = { bindings: scaled(500), credentials: scaled(100) };
 
-/** By the API server's own count. No controller manager runs, so the only other watches are its own. */
-export const benchWatches = ({ cluster, report }) =>
-  withOperator(cluster, INSTALL, async ({ api, keyferry, deliver }) => {
-    const open = async () => sampleOf(await api.get('/metrics'), 'apiserver_longrunning_requests', { verb: 'WATCH' });
-    const others = await open();
-    const replica = await keyferry.start();
+/** No controller manager runs, so the only other watches are the API server's own. */
+export const benchWatches = () =>
+  withOperator({ install: EVERY_FEATURE }, async ({ api, start, deliver }) => {
+    const others = await openWatches(api);
+    const replica = await start();
 
     async function addResources(namespace, { bindings, credentials }) {
       await api.create(namespaceOf(namespace));
@@ -27,7 +26,7 @@ export const benchWatches = ({ cluster, report }) =>
       });
       await forEachAtOnce(numbered(namespace, credentials), (name) => deliver(name, { namespaces: [name] }));
       await untilIdle(replica);
-      return { value: (await open()) - others, budget: 100 };
+      return { value: (await openWatches(api)) - others, budget: 100 };
     }
 
     report(
@@ -35,7 +34,7 @@ export const benchWatches = ({ cluster, report }) =>
       await addResources('few', { bindings: 1, credentials: 1 }),
     );
     report(
-      'With 500, 500 and 100 more, each of another Secret',
-      await addResources('many', { bindings: 500, credentials: 100 }),
+      `With ${MANY.bindings}, ${MANY.bindings} and ${MANY.credentials} more, each of another Secret`,
+      await addResources('many', MANY),
     );
   });

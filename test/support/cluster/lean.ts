@@ -1,4 +1,4 @@
-// What a control plane with no nodes can do without. The node tier and the benchmarks run the whole of Kubernetes.
+// What a control plane with no nodes can do without. The node tier and some benchmarks run the whole of Kubernetes.
 
 const API_GROUPS = [
   'admissionregistration.k8s.io',
