@@ -1,24 +1,32 @@
-import { globSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { globSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { decodeJwt } from 'jose';
 import { residentMemory } from '../bench/measure.ts';
+import { pathOf } from '../support/cluster/api.ts';
 import { sampleOf } from '../support/metrics.ts';
 import { OPERATOR_SUBJECT } from '../support/node/deploy.ts';
-import { projectedIn } from '../support/operator/binding-resources.ts';
 import { authsOf } from '../support/operator/resources.ts';
 import { waitFor } from '../support/wait.ts';
+import { Growth } from './growth.ts';
+import { PATIENCE, sourceOf } from './setting.ts';
+import { collectionFor, COPIES, findStrays } from './strays.ts';
+import { WORKLOADS_NAMESPACE } from './workloads.ts';
 
-/** By how much the peak of a run's second half may pass that of its first. A leak of one per operation would exceed it. */
-const LEEWAY = { MiB: 16, sockets: 8, timers: 30 };
-const COPIES = '/api/v1/secrets?labelSelector=keyferry.io/role=copy';
+const NEW_KINDS = ['registrycredentials', 'imagepullsecrets'];
+const FIRST_KINDS = ['awsecrcredentials', 'harborserverconfigurations', 'secretsyncs'];
 
 /** What must hold throughout, and at the end. */
 export class Checks {
-  #usage = [];
+  growth = new Growth();
+  /** By a copy's UID: when each of its logins expires. */
   #expiries = new Map();
+  #leastLifeMs = Infinity;
+  #delivered = new Set();
   #published = new Set();
   #logs = new Map();
 
-  constructor(setting, churn, complain) {
-    Object.assign(this, { setting, churn, complain });
+  constructor(setting, churn, mode, { complain, counts }) {
+    Object.assign(this, { setting, churn, mode, complain, counts });
+    for (const source of Object.keys(setting.registries)) counts[`renewals seen in copies of ${source}`] = 0;
   }
 
   /** One that finds the API server or a replica frozen is lost. */
@@ -27,67 +35,80 @@ export class Checks {
   }
 
   async finish() {
-    await waitFor('everything to settle', async () => (await this.#findStrays()).length === 0, {
-      interval: 2000,
-      timeout: 240_000,
-    }).catch(async () => {
-      for (const stray of await this.#findStrays()) this.complain(stray);
-    });
+    const { api } = this.setting;
+    await this.#checkStrays();
+    await this.#gatherPublished();
+    for (const plural of NEW_KINDS)
+      for (const resource of await api.list(collectionFor(plural))) await api.delete(pathOf(resource));
+    await this.#checkStrays();
     await this.#gatherPublished();
     this.#checkLease();
-    const { aws, harbor } = this.setting;
-    const published = [...this.#published, ...this.#logs.values()].join();
-    const leaked = [...aws.secrets(), ...harbor.secrets()].filter((secret) =>
-      [secret, btoa(secret)].some((form) => published.includes(form.slice(0, 40))),
-    );
-    if (leaked.length > 0 || this.#logs.size === 0)
-      this.complain(`${leaked.length} credentials were published, by ${this.#logs.size} logs`);
-    for (const { unit, early, late } of this.#peaks())
-      if (!(early > 0 && late <= early + LEEWAY[unit]))
-        this.complain(`a replica grew from ${early} to ${late} ${unit}`);
+    this.#checkPublished();
+    for (const { text, isProblem } of this.growth.judge(this.mode)) if (isProblem) this.complain(text);
   }
 
   summary() {
-    return this.#peaks()
-      .map(({ unit, early, late }) => `${early} then ${late} ${unit}`)
-      .join(', ');
+    return [
+      `no copy had less than ${Math.round(this.#leastLifeMs / 1000)} s left`,
+      ...this.growth.judge(this.mode).map(({ text }) => text),
+    ];
   }
 
-  #peaks() {
-    const middle = this.#usage.length / 2;
-    return Object.keys(LEEWAY).map((unit) => {
-      const peakOf = (samples) => Math.round(Math.max(0, ...samples.map((sample) => sample[unit])));
-      return { unit, early: peakOf(this.#usage.slice(0, middle)), late: peakOf(this.#usage.slice(middle)) };
+  async #checkStrays() {
+    const isSettled = async () => (await findStrays(this.setting)).length === 0;
+    await waitFor('everything to settle', isSettled, PATIENCE).catch(async () => {
+      for (const stray of await findStrays(this.setting)) this.complain(stray);
     });
   }
 
   async #checkCopies() {
-    const { api, aws, harbor } = this.setting;
     const askedAt = Date.now();
-    for (const secret of await api.list(COPIES)) {
-      for (const [registry, { username, password }] of Object.entries(authsOf(secret))) {
-        const key = `${secret.metadata.namespace} ${registry}`;
-        const expiresAt =
-          username === 'AWS'
-            ? aws.inspect(password).expiresAt
-            : harbor.robots().find((robot) => robot.password === password)?.expiresAt;
-        // Robots go as soon as their namespace starts to.
-        if (!this.churn.tenants.slice(1).includes(secret.metadata.namespace)) continue;
-        if (!(expiresAt > askedAt)) this.complain(`the copy ${key} has expired, or its robot is gone`);
-        if (expiresAt < this.#expiries.get(key)) this.complain(`the copy ${key} went back to an older credential`);
-        this.#expiries.set(key, expiresAt);
-      }
+    const copies = await this.setting.api.list(COPIES);
+    // Not the oldest tenant: robots go as soon as their namespace starts to.
+    const watched = [WORKLOADS_NAMESPACE, ...this.churn.tenants.slice(1)];
+    for (const copy of copies) if (watched.includes(copy.metadata.namespace)) this.#checkCopy(copy, askedAt);
+  }
+
+  #checkCopy(copy, askedAt) {
+    const { uid, namespace, name } = copy.metadata;
+    const logins = Object.entries(authsOf(copy));
+    const before = this.#expiries.get(uid) ?? new Map();
+    const now = new Map(logins.map(([registry, login]) => [registry, this.#expiryOf(registry, login)]));
+    this.#expiries.set(uid, now);
+    for (const [, { password }] of logins) this.#delivered.add(password);
+
+    for (const registry of new Set([...before.keys(), ...now.keys()])) {
+      const [was, is] = [before.get(registry), now.get(registry)];
+      const login = `the login for ${registry} in ${namespace}/${name}`;
+      if (!now.has(registry)) this.complain(`${login} was taken out`);
+      else if (!(is > askedAt)) this.complain(`${login} has expired, or its issuer does not know it`);
+      else if (is < was) this.complain(`${login} went back to an older credential`);
+      else if (is > was) this.counts[`renewals seen in copies of ${sourceOf(name)}`] += 1;
+      if (is) this.#leastLifeMs = Math.min(this.#leastLifeMs, is - askedAt);
     }
   }
 
+  /** By the issuer's own record. */
+  #expiryOf(registry, { password }) {
+    const { aws, harbor, issuers } = this.setting;
+    if (registry === issuers.zot.host) return decodeJwt(password).exp * 1000;
+    const known =
+      aws.inspect(password) ?? issuers.inspect(password) ?? harbor.robots().find((one) => one.password === password);
+    return known?.expiresAt;
+  }
+
   async #checkReplicas() {
-    for (const { pid, ip } of await this.setting.replicas()) {
+    for (const { name, id, pid, ip, isLeader } of await this.setting.replicas()) {
       const metrics = await (await fetch(`http://${ip}:9440/metrics`, { signal: AbortSignal.timeout(2000) })).text();
       for (const line of metrics.split('\n')) this.#published.add(line.replace(/ \S+$/, ''));
       const sockets = readdirSync(`/proc/${pid}/fd`).filter((fd) =>
         readlinkSync(`/proc/${pid}/fd/${fd}`).startsWith('socket:'),
       ).length;
-      this.#usage.push({
+      this.growth.add({
+        replica: name,
+        id,
+        isLeader,
+        time: Date.now(),
         MiB: residentMemory(pid).now,
         sockets,
         timers: sampleOf(metrics, 'keyferry_active_resources', { type: 'Timeout' }),
@@ -96,17 +117,23 @@ export class Checks {
   }
 
   async #gatherPublished() {
+    // kubelet gives a full log's name to a new file.
     for (const file of globSync('/var/log/pods/keyferry-system_*/*/*.log'))
-      this.#logs.set(file, readFileSync(file, 'utf8'));
-    const paths = [
-      '/api/v1/events',
-      ...['awsecrcredentials', 'harborserverconfigurations', 'secretsyncs'].map(
-        (plural) => `/apis/keyferry.io/v1alpha1/${plural}`,
-      ),
-    ];
-    for (const path of paths)
+      this.#logs.set(`${file} ${statSync(file).ino}`, readFileSync(file, 'utf8'));
+    const kinds = [...FIRST_KINDS, ...(this.setting.isCurrent ? NEW_KINDS : [])];
+    for (const path of ['/api/v1/events', ...kinds.map(collectionFor)])
       for (const { message, status } of await this.setting.api.list(path))
         this.#published.add(JSON.stringify([message, status]));
+  }
+
+  #checkPublished() {
+    const { aws, harbor, issuers } = this.setting;
+    const published = [...this.#published, ...this.#logs.values()].join();
+    const secrets = [...aws.secrets(), ...harbor.secrets(), ...issuers.secrets(), ...this.#delivered];
+    const forms = secrets.flatMap((secret) => [secret, Buffer.from(secret).toString('base64')]);
+    const leaked = [...new Set(forms.map((form) => form.slice(0, 40)))].filter((start) => published.includes(start));
+    if (leaked.length > 0 || this.#logs.size === 0)
+      this.complain(`${leaked.length} credentials were published, by ${this.#logs.size} logs`);
   }
 
   /** By the audit log: whoever wrote must have been the last to write the Lease. */
@@ -119,47 +146,5 @@ export class Checks {
       if (resource === 'leases') holder = pod;
       else if (!pod || pod !== holder) this.complain(`${pod} wrote ${path} while ${holder} held the Lease`);
     }
-  }
-
-  async #findStrays() {
-    const { api, harbor, leaf } = this.setting;
-    const paths = [
-      '/api/v1/namespaces',
-      COPIES,
-      '/api/v1/namespaces/keyferry-system/secrets',
-      '/apis/apps/v1/deployments',
-      '/apis/servicebinding.io/v1/servicebindings',
-      '/apis/keyferry.io/v1alpha1/secretsyncs',
-    ];
-    const [namespaces, copies, own, deployments, bindings, syncs] = await Promise.all(
-      paths.map((path) => api.list(path)),
-    );
-    const tenants = namespaces.map(({ metadata }) => metadata.name).filter((name) => name.startsWith('soak-'));
-    const has = (objects, tenant) => objects.filter(({ metadata }) => metadata.namespace === tenant);
-    const inLeaf = await leaf.api.list('/api/v1/secrets');
-    const isOfNobody = (text) => /soak-\d+/.test(text) && !tenants.includes(/soak-\d+/.exec(text)[0]);
-    const isInUse = ({ password }) =>
-      copies.some((copy) => Object.values(authsOf(copy)).some((login) => login.password === password));
-    const masters = own.map(({ data }) => atob(data['credentials.json'] ?? '')).join();
-    return [
-      ...namespaces
-        .filter(({ status }) => status.phase !== 'Active')
-        .map(({ metadata }) => `${metadata.name} stays Terminating`),
-      ...tenants.filter((tenant) => has(copies, tenant).length !== 2).map((tenant) => `${tenant} lacks a Secret`),
-      ...own
-        .map(({ metadata }) => metadata.name)
-        .filter(isOfNobody)
-        .map((name) => `Secret ${name} is left over`),
-      ...harbor
-        .robots()
-        .filter((robot) => isOfNobody(robot.description) || (!isInUse(robot) && !masters.includes(robot.username)))
-        .map(({ username }) => `robot ${username} is left over`),
-      ...deployments
-        .filter((one) => projectedIn(one).length !== has(bindings, one.metadata.namespace).length)
-        .map(({ metadata }) => `the projection in ${metadata.namespace} is wrong`),
-      ...[...new Set([...inLeaf, ...syncs].map(({ metadata }) => metadata.namespace))]
-        .filter((tenant) => has(inLeaf, tenant).length !== has(syncs, tenant).length)
-        .map((tenant) => `the leaf's copy of ${tenant} is missing or left over`),
-    ];
   }
 }

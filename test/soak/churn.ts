@@ -1,17 +1,21 @@
+import { pathOf } from '../support/cluster/api.ts';
 import { bindingOf, bindingPath, deploymentOf, serviceSecretOf } from '../support/operator/binding-resources.ts';
-import { projectOf, tenantOf } from '../support/operator/harbor-resources.ts';
+import { projectOf } from '../support/operator/harbor-resources.ts';
 import { argoClusterOf, syncOf, syncPath } from '../support/operator/sync-resources.ts';
+import { ownSecretsIn, podSpecOf, sourceOf } from './setting.ts';
 
 const MOST_TENANTS = 6;
 
-/** Namespaces, bindings, syncs and pods that come and go. */
+/** Namespaces, ImagePullSecrets, bindings, syncs and pods that come and go. */
 export class Churn {
   /** Those that exist, oldest first. */
   tenants = [];
-  counts = { namespaces: 0, pulls: 0 };
+  #ownSecrets = 0;
 
-  constructor(setting, choose, complain) {
-    Object.assign(this, { setting, choose, complain });
+  constructor(setting, choose, { complain, counts }) {
+    Object.assign(this, { setting, choose, complain, counts });
+    counts.namespaces = 0;
+    for (const source of Object.keys(setting.registries)) counts[`pulls with ${source}`] = 0;
   }
 
   async step() {
@@ -22,6 +26,8 @@ export class Churn {
       () => (this.tenants.length < MOST_TENANTS ? this.#add() : this.#remove()),
       () => toggle(bindingPath(tenant), bindingOf(tenant)),
       () => toggle(syncPath(tenant), this.#syncOf(tenant)),
+      () => this.#toggleOwnSecret(tenant),
+      () => this.#pull(tenant),
       () => this.#pull(tenant),
       () => this.#pull(tenant),
     ];
@@ -29,16 +35,13 @@ export class Churn {
     await (this.tenants.length < 2 ? this.#add() : this.choose(steps)()).catch(() => {});
   }
 
-  summary() {
-    return `${this.counts.namespaces} namespaces, ${this.counts.pulls} pulls`;
-  }
-
   #syncOf = (tenant) => syncOf(tenant, { secretRef: { name: 'ecr' }, deletionPolicy: 'Delete', interval: '20s' });
 
   async #add() {
     const { api, leaf } = this.setting;
-    const name = `soak-${(this.counts.namespaces += 1)}`;
-    await api.create(tenantOf(name, { harbor: 'main' }));
+    const name = this.setting.nextNamespace();
+    await this.setting.addTenant(name);
+    this.counts.namespaces += 1;
     this.tenants.push(name);
     for (const object of [
       serviceSecretOf(name),
@@ -48,6 +51,16 @@ export class Churn {
       this.#syncOf(name),
     ])
       await api.create(object);
+    await this.#toggleOwnSecret(name);
+  }
+
+  /** Each has a new name, so that no pod counts on a Secret that is about to go. */
+  async #toggleOwnSecret(namespace) {
+    const { api, isCurrent, ownSecretOf } = this.setting;
+    if (!isCurrent) return;
+    const [existing] = await api.list(ownSecretsIn(namespace));
+    if (existing) await api.delete(pathOf(existing));
+    else await api.create(ownSecretOf(namespace, `own-${(this.#ownSecrets += 1)}`));
   }
 
   async #remove() {
@@ -68,23 +81,24 @@ export class Churn {
   }
 
   async #pull(namespace) {
-    const { node, api, ecr, harbor } = this.setting;
-    const [entries, ...secrets] = await Promise.all([
+    const { node, api, harbor, registries, isCurrent } = this.setting;
+    const own = isCurrent ? await api.list(ownSecretsIn(namespace)) : [];
+    const secret = this.choose(['ecr', 'harbor-main', 'mixed', ...own.map(({ metadata }) => metadata.name)]);
+    const registry = this.choose(registries[sourceOf(secret)]);
+    const [entries, auths] = await Promise.all([
       this.setting.entries(namespace),
-      ...['ecr', 'harbor-main'].map((name) => this.setting.secret(namespace, name)),
+      this.setting.auths(namespace, secret),
     ]);
     // One that was made in an outage is not served yet. The last check sees that it was in the end.
-    if (entries?.length !== 2 || secrets.includes(undefined)) return;
-    const own = `${projectOf(harbor, namespace)}/app:1`;
-    const image = this.choose([
-      `${ecr.host}/team/app:1`,
-      `${harbor.host}/hub/library/redis:7`,
-      `${harbor.host}/${own}`,
-    ]);
-    if (image.endsWith(own)) await node.pushImage(own);
-    const { outcome, message, pod } = await node.runPod(image, { namespace });
-    this.counts.pulls += 1;
+    if (!entries?.includes(secret) || !auths?.[registry]) return;
+
+    const inProject = `${projectOf(harbor, namespace)}/app:1`;
+    const repository = registry === harbor.host ? this.choose(['hub/library/redis:7', inProject]) : 'team/app:1';
+    if (repository === inProject) await node.pushImage(inProject);
+    const image = `${registry}/${repository}`;
+    const { outcome, message, pod } = await node.runPod(image, { namespace, spec: podSpecOf(image) });
+    this.counts[`pulls with ${sourceOf(secret)}`] += 1;
     if (outcome !== 'running') this.complain(`${namespace} could not pull ${image}: ${message}`);
-    await api.delete(`/api/v1/namespaces/${namespace}/pods/${pod.metadata.name}`);
+    await api.delete(pathOf(pod));
   }
 }

@@ -2,14 +2,22 @@ import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { brotliCompressSync, constants } from 'node:zlib';
+import { pathOf } from '../support/cluster/api.ts';
+import { FAULTS } from '../support/issuers/faults.ts';
 import { POD_RANGE } from '../support/node/layout.ts';
 import { REPO } from '../support/operator/synth.ts';
 import { run } from '../support/process/run.ts';
 import { scratchDirectory } from '../support/process/scratch.ts';
 import { waitFor } from '../support/wait.ts';
+import { OUTAGE_MS, PATIENCE } from './setting.ts';
+import { flood, rival } from './tenant-faults.ts';
 
-/** Longer than the Lease, than a watch, and than every timeout. */
-const OUTAGE_MS = 22_000;
+/** Long enough for the first release to serve some tenants, and to renew their credentials once. */
+const FIRST_RELEASE_MS = 130_000;
+
+const UPGRADE = 'run the first release, then upgrade';
+const FLOOD = 'a tenant floods its namespace';
+const FREEZE_LEADER = 'freeze the leader';
 
 async function lasting(undo) {
   await sleep(OUTAGE_MS);
@@ -21,34 +29,101 @@ function freeze(pid) {
   return lasting(() => process.kill(pid, 'SIGCONT'));
 }
 
-/** By name. Each resolves once it is over. */
-export function faultsOf({ node, api, aws, harbor, leaf, keyferry, replicas }) {
+/** Each one's `run` resolves once it is over, and throws if the operator did not cope. */
+export function faultsOf(setting, choose) {
+  const { node, api, aws, harbor, leaf, replicas } = setting;
   const leader = () => waitFor('a leader', async () => (await replicas()).find(({ isLeader }) => isLeader));
-  const drop = ['INPUT', '-s', POD_RANGE, '-p', 'tcp', '--dport', new URL(node.url).port, '-j', 'DROP'];
 
-  return {
-    'kill the leader': async () => {
-      const { pid, id } = await leader();
-      process.kill(pid, 'SIGKILL');
-      await waitFor('another leader', async () => (await leader()).id !== id, { interval: 1000, timeout: 180_000 });
+  async function killLeader() {
+    const { pid, id } = await leader();
+    process.kill(pid, 'SIGKILL');
+    await waitFor('another leader', async () => (await leader()).id !== id, { interval: 1000, timeout: 180_000 });
+  }
+
+  async function restartApiServer() {
+    const { boot, apiServer } = node.pids();
+    process.kill(boot, 'SIGUSR2');
+    await waitFor('the API server', () => node.pids().apiServer !== apiServer);
+  }
+
+  async function dropPackets() {
+    const rule = ['INPUT', '-s', POD_RANGE, '-p', 'tcp', '--dport', new URL(node.url).port, '-j', 'DROP'];
+    await run('iptables', ['-I', ...rule]);
+    await lasting(() => run('iptables', ['-D', ...rule]));
+  }
+
+  return [
+    { name: UPGRADE, run: () => upgrade(setting), isHeavy: true, restarts: true },
+    { name: FLOOD, run: () => flood(setting), isHeavy: true },
+    { name: 'kill the leader', run: killLeader, restarts: true },
+    { name: FREEZE_LEADER, run: async () => freeze((await leader()).pid) },
+    { name: 'freeze the API server', run: () => freeze(node.pids().apiServer) },
+    { name: 'restart the API server, which expires every watch', run: restartApiServer },
+    { name: "stall the operator's watches and connections", run: dropPackets },
+    { name: 'hang AWS', run: () => lasting(aws.hang()) },
+    {
+      name: "break Harbor's API",
+      run: () => lasting(harbor.fail({ path: /^\/api/ }, { status: 502, body: 'Bad gateway' })),
     },
-    'freeze the leader': async () => freeze((await leader()).pid),
-    'freeze the API server': () => freeze(node.pids().apiServer),
-    'restart the API server, which expires every watch': async () => {
-      const { boot, apiServer } = node.pids();
-      process.kill(boot, 'SIGUSR2');
-      await waitFor('the API server', () => node.pids().apiServer !== apiServer);
+    { name: 'break the other issuers', run: () => breakIssuers(setting, choose) },
+    { name: 'a rival writes to copies and an account', run: () => rival(setting) },
+    { name: 'freeze the leaf', run: () => freeze(leaf.apiServerPid()) },
+    { name: 'rotate the CA', run: () => api.delete('/api/v1/namespaces/keyferry-system/secrets/keyferry-tls') },
+    {
+      name: 'roll out a changed bundle, and prune the old one at once',
+      run: () => rollOut(node, setting.keyferry.config),
+      restarts: true,
     },
-    "stall the operator's watches and connections": async () => {
-      await run('iptables', ['-I', ...drop]);
-      await lasting(() => run('iptables', ['-D', ...drop]));
-    },
-    'hang AWS': () => lasting(aws.hang()),
-    "break Harbor's API": () => lasting(harbor.fail({ path: /^\/api/ }, { status: 502, body: 'Bad gateway' })),
-    'freeze the leaf': () => freeze(leaf.apiServerPid()),
-    'rotate the CA': () => api.delete('/api/v1/namespaces/keyferry-system/secrets/keyferry-tls'),
-    'roll out a changed bundle, and prune the old one at once': () => rollOut(node, keyferry.config),
-  };
+  ];
+}
+
+/** A fixed opening, and then every fault once, in the seed's order, before any comes again. */
+export function* scheduleOf(faults, { isFull, hasRestarts }, choose) {
+  // A replica holds more once it has led through a flood. That must happen early, or it would look like growth.
+  const opening = hasRestarts ? [UPGRADE, FLOOD] : [FLOOD, FREEZE_LEADER, FLOOD];
+  if (isFull) yield* opening.map((first) => faults.find(({ name }) => name === first));
+
+  const round = faults.filter(
+    ({ name, isHeavy, restarts }) => name !== UPGRADE && (isFull || !isHeavy) && (hasRestarts || !restarts),
+  );
+  for (;;) {
+    const remaining = new Set(round);
+    while (remaining.size > 0) {
+      const fault = choose([...remaining]);
+      remaining.delete(fault);
+      yield fault;
+    }
+  }
+}
+
+async function upgrade(setting) {
+  await sleep(FIRST_RELEASE_MS);
+  await setting.upgrade();
+  await pruneBundles(setting.node, join(setting.keyferry.output, 'keyferry.k8s.yaml'));
+}
+
+/** Each answers wrongly in a way of its own, while its registry works. A forced renewal makes sure that it is asked. */
+async function breakIssuers({ api, issuers, mixed }, choose) {
+  const { google, azure, artifactory, tokenExchange, quay } = issuers;
+  const startedAt = Date.now();
+  // One of them always quotes the request, which tries the check for published credentials.
+  const echoing = choose([google, azure, artifactory, tokenExchange]);
+  const undos = [google, azure, artifactory, tokenExchange, quay].map((issuer) =>
+    issuer.misbehave(issuer === echoing ? 'echo' : choose(Object.keys(FAULTS)), { operation: 'exchange' }),
+  );
+  try {
+    const annotations = { 'keyferry.io/reconcile-requested-at': String(startedAt) };
+    for (const resource of [mixed, ...(await api.list('/apis/keyferry.io/v1alpha1/imagepullsecrets'))])
+      await api.patch(pathOf(resource), { metadata: { annotations } }).catch(unlessGone);
+    const isAsked = () => echoing.calls({ outcome: 'echo' }).some(({ time }) => time >= startedAt);
+    await Promise.all([waitFor('a call to a broken issuer', isAsked, PATIENCE), sleep(OUTAGE_MS)]);
+  } finally {
+    for (const undo of undos) undo();
+  }
+}
+
+function unlessGone(error) {
+  if (error.status !== 404) throw error;
 }
 
 async function rollOut(node, config) {
@@ -61,14 +136,19 @@ async function rollOut(node, config) {
   scratch.write('keyferry.yaml', config);
   await run(process.execPath, ['build/cli.cjs', 'synth'], { cwd: scratch.dir });
 
-  const apply = ['apply', '-f', join(scratch.dir, 'dist/keyferry.k8s.yaml')];
-  await node.kubectl(...apply);
-  await node.kubectl(
-    ...apply,
+  const file = join(scratch.dir, 'dist/keyferry.k8s.yaml');
+  await node.kubectl('apply', '-f', file);
+  await pruneBundles(node, file);
+  await scratch.remove();
+}
+
+const pruneBundles = (node, file) =>
+  node.kubectl(
+    'apply',
+    '-f',
+    file,
     '--prune',
     '--prune-allowlist=core/v1/ConfigMap',
     '-l',
     'app.kubernetes.io/component=bundle',
   );
-  await scratch.remove();
-}

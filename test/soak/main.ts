@@ -1,29 +1,56 @@
-// npm run soak [-- --minutes N] [--seed N]. It needs root, as the node tier does.
+// npm run soak [-- --minutes N] [--seed N] [--no-restarts]. It needs root, as the node tier does.
+import { loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { rerunInsideNode } from '../support/node/start.ts';
+import { scratchDirectory } from '../support/process/scratch.ts';
+import { buildRelease, FIRST_RELEASE } from '../support/release.ts';
 import { Checks } from './checks.ts';
 import { Churn } from './churn.ts';
-import { faultsOf } from './faults.ts';
+import { faultsOf, scheduleOf } from './faults.ts';
 import { startSetting } from './setting.ts';
+import { Workloads } from './workloads.ts';
+
+/** A shorter run has no flood and no upgrade: each would take much of its time, and most of its processor. */
+const FULL_RUN_MINUTES = 10;
+const PAUSE_MS = { churn: 3000, workloads: 20_000, checks: 2000, faults: 15_000 };
 
 const { values } = parseArgs({
-  options: { minutes: { type: 'string', default: '30' }, seed: { type: 'string', default: '1' } },
+  options: {
+    minutes: { type: 'string', default: '30' },
+    seed: { type: 'string', default: '1' },
+    'no-restarts': { type: 'boolean', default: false },
+  },
 });
 const [minutes, seed] = [Number(values.minutes), Number(values.seed)];
-if (!(minutes > 0) || !Number.isInteger(seed)) {
-  console.error('--minutes takes a number above 0, and --seed a whole number');
+const mode = { isFull: minutes >= FULL_RUN_MINUTES, hasRestarts: !values['no-restarts'] };
+if (!(minutes > 0) || !Number.isInteger(seed) || !(mode.isFull || mode.hasRestarts)) {
+  console.error(`--minutes takes a number above 0 (${FULL_RUN_MINUTES} or more with --no-restarts), --seed an integer`);
   process.exit(2);
+}
+
+const hasUpgrade = mode.isFull && mode.hasRestarts;
+// Before the node starts, because the build may have packages to install, and the node has no network.
+if (hasUpgrade && !process.env.KEYFERRY_FIRST_RELEASE_DIR) {
+  process.env.KEYFERRY_FIRST_RELEASE_DIR = scratchDirectory('release').dir;
+  await buildRelease(FIRST_RELEASE, process.env.KEYFERRY_FIRST_RELEASE_DIR);
 }
 await rerunInsideNode();
 
-const CALM_MS = 15_000;
-const setting = await startSetting();
+const setting = await startSetting({ firstRelease: hasUpgrade && process.env.KEYFERRY_FIRST_RELEASE_DIR });
 const startedAt = Date.now();
-const say = (text) => console.log(`${String(Math.round((Date.now() - startedAt) / 1000)).padStart(5)} s  ${text}`);
 const isOver = () => Date.now() > startedAt + minutes * 60_000;
-const problems = [];
-const complain = (text) => say(`PROBLEM: ${text}`, problems.push(text));
+
+/** The load helps to tell a starved machine from a fault of the operator. */
+function say(text) {
+  const seconds = String(Math.round((Date.now() - startedAt) / 1000));
+  console.log(`${seconds.padStart(5)} s  load ${loadavg()[0].toFixed(0).padStart(2)}  ${text}`);
+}
+const problems = new Set();
+function complain(text) {
+  if (!problems.has(text)) say(`PROBLEM: ${text}`);
+  problems.add(text);
+}
 
 /** Park and Miller's generator. Each user has its own, so that timing does not change what the seed chooses. */
 function chooser(stream) {
@@ -31,26 +58,48 @@ function chooser(stream) {
   return (items) => items[(state = (state * 48_271) % 2_147_483_647) % items.length];
 }
 
-const churn = new Churn(setting, chooser(1), complain);
-const checks = new Checks(setting, churn, complain);
-const repeat = async (step, pauseMs) => {
-  for (; !isOver(); await sleep(pauseMs)) await step();
-};
+/** How often each thing was tried. In a full run, none may stay at 0. */
+const counts = {};
+const report = { complain, counts };
+const churn = new Churn(setting, chooser(1), report);
+const workloads = new Workloads(setting, chooser(3), report);
+const checks = new Checks(setting, churn, mode, report);
+const schedule = scheduleOf(faultsOf(setting, chooser(4)), mode, chooser(2));
 
-const [choose, faults] = [chooser(2), Object.entries(faultsOf(setting))];
-let [remaining, count] = [[], 0];
 async function strike() {
-  // Every fault once, in the seed's order, before any comes again.
-  if (remaining.length === 0) remaining = faults;
-  const [name, fault] = choose(remaining);
-  remaining = remaining.filter(([other]) => other !== name);
-  say(name, (count += 1));
-  await fault();
-  await setting.keyferry.untilServing();
+  const { name, run, isHeavy } = schedule.next().value;
+  say(name);
+  counts.faults = (counts.faults ?? 0) + 1;
+  checks.growth.isPaused = isHeavy;
+  try {
+    await run();
+    await setting.untilServing();
+  } catch (error) {
+    // The other faults need the new release.
+    if (!setting.isCurrent) throw error;
+    complain(`${name}: ${error.message}`);
+  }
+  checks.growth.isPaused = false;
 }
 
-await Promise.all([repeat(() => churn.step(), 3000), repeat(() => checks.sample(), 2000), repeat(strike, CALM_MS)]);
+const steps = {
+  faults: strike,
+  churn: () => churn.step(),
+  workloads: () => workloads.step(),
+  checks: () => checks.sample(),
+};
+await Promise.all(
+  Object.entries(steps).map(async ([name, step]) => {
+    for (; !isOver(); await sleep(PAUSE_MS[name])) await step();
+  }),
+);
 await checks.finish();
-say(`seed ${seed}: ${count} faults, ${churn.summary()}, ${checks.summary()}, ${problems.length} problems`);
-if (problems.length > 0) console.log(await setting.keyferry.log());
-process.exit(problems.length > 0 ? 1 : 0);
+
+for (const [what, count] of Object.entries(counts)) {
+  if (count === 0 && mode.isFull) complain(`the run had no ${what}`);
+  else say(`${String(count)} ${what}`);
+}
+for (const line of checks.summary()) say(line);
+say(`seed ${seed}: ${problems.size} problems`);
+if (problems.size > 0) console.log(await setting.keyferry.log());
+process.exit(problems.size > 0 ? 1 : 0);

@@ -4,6 +4,17 @@ import { REPO } from './operator/synth.ts';
 import { attempt, run } from './process/run.ts';
 import { writeInto } from './process/scratch.ts';
 
+export const FIRST_RELEASE = '56d62a1a765f3bd52dea4b68432d543df4964a55';
+/** All that it has. It refuses the switch of any later feature. */
+export const FIRST_RELEASE_FEATURES = { harbor: true, nodeTrust: true, secretSync: true, serviceBinding: true };
+
+/** A `synth` for `synthesizeForNode` that runs the command of the release that was built in `dir`. */
+export const synthOfRelease = (dir) => async (scratch, config) => {
+  scratch.write('keyferry.yaml', config);
+  await run(process.execPath, [join(dir, 'build/cli.cjs'), 'synth'], { cwd: scratch.dir });
+  return join(scratch.dir, 'dist');
+};
+
 /** Builds a commit of this repository's history in the empty folder `dir`, with the packages of its own lockfile. */
 export async function buildRelease(commit, dir) {
   const archive = join(dir, 'source.tar');

@@ -45,6 +45,15 @@ export function recordUsage(auditLog) {
   writeInto(USAGE_DIR, `${randomUUID()}.json`, [...new Set([...ours, ...tenants])]);
 }
 
+/** For each pod that was created in a namespace, oldest first: the webhooks that the API server could not call. */
+export function readMissedWebhooks(auditLog, namespace) {
+  return readEvents(auditLog, `"/api/v1/namespaces/${namespace}/pods"`)
+    .filter(({ verb, responseStatus }) => verb === 'create' && responseStatus?.code === 201)
+    .map(({ annotations = {} }) =>
+      Object.entries(annotations).flatMap(([key, webhook]) => (key.startsWith('failed-open.') ? [webhook] : [])),
+    );
+}
+
 /** Every write request that a user has made, oldest first, including those refused and those that changed nothing. */
 export function readWrites(auditLog, username) {
   return readEvents(auditLog, username)

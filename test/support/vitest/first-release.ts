@@ -1,8 +1,6 @@
 // A global set-up, because the build may have packages to install, and a test inside the node has no network.
 import { scratchDirectory } from '../process/scratch.ts';
-import { buildRelease } from '../release.ts';
-
-const FIRST_RELEASE = '56d62a1a765f3bd52dea4b68432d543df4964a55';
+import { buildRelease, FIRST_RELEASE } from '../release.ts';
 
 export async function setup(project) {
   const { dir, remove } = scratchDirectory('release');
