@@ -9,5 +9,5 @@ export {
   type PullThroughCacheRule,
 } from './ecr-pull-role/index.ts';
 export { KeyferryDeployment, type KeyferryDeploymentArgs } from './keyferry-deployment/component.ts';
-export type { DeepInput } from './keyferry-deployment/inputs.ts';
+export type { DeepInput } from './inputs.ts';
 export type { OperatorRole } from './keyferry-deployment/role.ts';

@@ -1,5 +1,5 @@
 import type { Path } from '../constructs/mistakes.ts';
-import { isPending } from './pending.ts';
+import { isPending } from './inputs.ts';
 
 /** Copies objects and lists, from the root down, with each node replaced. One that becomes undefined is left out. */
 export function mapTree(root: unknown, replace: (node: unknown, path: Path) => unknown, path: Path = []): unknown {

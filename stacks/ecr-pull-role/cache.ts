@@ -2,14 +2,13 @@ import * as pulumi from '@pulumi/pulumi';
 import { createHash } from 'node:crypto';
 import type { Manifest } from '../../constructs/config.ts';
 import type { ImageRewriteRuleSpec } from '../../constructs/generated/specs.ts';
+import { DOCKER_HUB, DOCKER_HUB_API, registryKeyOf } from '../../operator/api/registry-hosts.ts';
 import { apiVersionOf } from '../../operator/api/resource-type.ts';
 import { IMAGE_REWRITE_RULE } from '../../operator/api/rewrite.ts';
-import type { DeepInput } from '../keyferry-deployment/inputs.ts';
+import type { DeepInput } from '../inputs.ts';
 import { type AwsAccount, registryOf } from './account.ts';
 import type { PullThroughCacheRule } from './args.ts';
 import { loadAws } from './aws.ts';
-
-const DOCKER_HUB = { inImages: 'docker.io', inEcr: 'registry-1.docker.io' };
 
 /** An image `<upstream>/<name>` can be pulled as `<registryPrefix>/<name>`. */
 export interface CachedRegistry {
@@ -19,7 +18,7 @@ export interface CachedRegistry {
   readonly registryPrefix: string;
 }
 
-const isDockerHub = (host: string): boolean => [...Object.values(DOCKER_HUB), 'index.docker.io'].includes(host);
+const isDockerHub = (host: string): boolean => [DOCKER_HUB, DOCKER_HUB_API].includes(registryKeyOf(host));
 
 export function needsLogin(host: string): boolean {
   return (
@@ -28,17 +27,17 @@ export function needsLogin(host: string): boolean {
 }
 
 export function addCacheRule(
-  roleName: string,
+  componentName: string,
   rule: PullThroughCacheRule,
   account: pulumi.Output<AwsAccount>,
   opts: pulumi.CustomResourceOptions,
 ): pulumi.Output<CachedRegistry> {
   const upstream = pulumi.output(rule.upstream);
   const created = new (loadAws().ecr.PullThroughCacheRule)(
-    `${roleName}-cache-${rule.prefix}`,
+    `${componentName}-cache-${rule.prefix}`,
     {
       ecrRepositoryPrefix: rule.prefix,
-      upstreamRegistryUrl: upstream.apply((host) => (isDockerHub(host) ? DOCKER_HUB.inEcr : host)),
+      upstreamRegistryUrl: upstream.apply((host) => (isDockerHub(host) ? DOCKER_HUB_API : host)),
       credentialArn: rule.credentialArn,
       customRoleArn: rule.customRoleArn,
     },
@@ -47,7 +46,7 @@ export function addCacheRule(
   );
   const host = account.apply(registryOf);
   return pulumi.output({
-    upstream: upstream.apply((name) => (isDockerHub(name) ? DOCKER_HUB.inImages : name)),
+    upstream: upstream.apply((name) => (isDockerHub(name) ? DOCKER_HUB : name)),
     // From the resource, so that whatever uses the prefix waits for the rule.
     registryPrefix: pulumi.interpolate`${host}/${created.ecrRepositoryPrefix}`,
   });

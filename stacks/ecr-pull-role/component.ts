@@ -2,15 +2,14 @@ import * as pulumi from '@pulumi/pulumi';
 import type { Manifest } from '../../constructs/config.ts';
 import { InvalidInputError, type Mistake } from '../../constructs/mistakes.ts';
 import { DEFAULT_NAMESPACE, OPERATOR_NAME } from '../../operator/api/names.ts';
-import type { DeepInput } from '../keyferry-deployment/inputs.ts';
-import { isPending, resolveKnown } from '../pending.ts';
+import { type DeepInput, isPending, resolveKnown } from '../inputs.ts';
 import { type AwsAccount, lookUpAccount, registryOf } from './account.ts';
 import type { EcrPullRoleArgs } from './args.ts';
 import { loadAws } from './aws.ts';
 import { addCacheRule, type CachedRegistry, type CacheRewriteOptions, rewriteRuleFor } from './cache.ts';
 import { pullPolicy, type TrustKind } from './policies.ts';
 import { trustPolicyFor } from './trust.ts';
-import { findPlaceMistakes, findRoleMistakes } from './validation.ts';
+import { findAccountMismatches, findRoleMistakes } from './validation.ts';
 
 /** An IAM role that can only pull from ECR, and that only one ServiceAccount can assume: the operator's, or a tenant's. */
 export class EcrPullRole extends pulumi.ComponentResource {
@@ -43,18 +42,21 @@ export class EcrPullRole extends pulumi.ComponentResource {
     const lookedUp = lookUpAccount(this);
     const checked = pulumi.output(checkOnceKnown(name, args, lookedUp));
     const account = checked.apply(() => lookedUp);
-    const child = { parent: this, dependsOn: checked.apply(() => pulumi.output(opts.dependsOn ?? [])).apply(listOf) };
+    const childOptions = {
+      parent: this,
+      dependsOn: checked.apply(() => pulumi.output(opts.dependsOn ?? [])).apply(listOf),
+    };
 
     const role = new aws.iam.Role(
       name,
       {
         name: args.roleName,
         description: 'Lets keyferry get pull credentials for Amazon ECR',
-        assumeRolePolicy: trustPolicyFor(name, { ...args, namespace, serviceAccount }, account, child),
+        assumeRolePolicy: trustPolicyFor(name, { ...args, namespace, serviceAccount }, account, childOptions),
         permissionsBoundary: args.permissionsBoundary,
         tags,
       },
-      child,
+      childOptions,
     );
     const grants = pulumi.output({
       trustKind: this.trustKind,
@@ -63,12 +65,12 @@ export class EcrPullRole extends pulumi.ComponentResource {
       assumeRoles: args.assumeRoles,
       cachePrefixes: pullThroughCache.map(({ prefix }) => prefix),
     });
-    const policy = pulumi.all([account, grants]).apply(([where, granted]) => pullPolicy(where, granted));
-    this.prerequisites = [new aws.iam.RolePolicy(name, { role: role.name, policy }, child)];
+    const policy = pulumi.all([account, grants]).apply((resolved) => pullPolicy(...resolved));
+    this.prerequisites = [new aws.iam.RolePolicy(name, { role: role.name, policy }, childOptions)];
 
     if (trust.podIdentity) {
       const association = { ...trust.podIdentity, namespace, serviceAccount, roleArn: role.arn, tags };
-      this.prerequisites.push(new aws.eks.PodIdentityAssociation(name, association, child));
+      this.prerequisites.push(new aws.eks.PodIdentityAssociation(name, association, childOptions));
     }
 
     this.roleArn = role.arn;
@@ -76,7 +78,7 @@ export class EcrPullRole extends pulumi.ComponentResource {
     this.registry = account.apply(registryOf);
     this.#caches = pullThroughCache.map((rule) => ({
       prefix: rule.prefix,
-      registry: addCacheRule(name, rule, account, child),
+      registry: addCacheRule(name, rule, account, childOptions),
     }));
     this.cachedRegistries = pulumi.all(this.#caches.map(({ registry }) => registry));
     const { roleArn, roleName, registry, cachedRegistries } = this;
@@ -92,9 +94,11 @@ export class EcrPullRole extends pulumi.ComponentResource {
 const listOf = (resources: pulumi.Resource | pulumi.Resource[]): pulumi.Resource[] => [resources].flat();
 
 async function checkOnceKnown(name: string, args: EcrPullRoleArgs, account: pulumi.Output<AwsAccount>): Promise<true> {
-  const [known, place] = await Promise.all([resolveKnown(args), resolveKnown(account)]);
-  const misplaced = isPending(place) ? [] : findPlaceMistakes(known as EcrPullRoleArgs, place as AwsAccount);
-  throwIfInvalid(name, [...findRoleMistakes(known), ...misplaced]);
+  const [knownArgs, knownAccount] = await Promise.all([resolveKnown(args), resolveKnown(account)]);
+  const mismatches = isPending(knownAccount)
+    ? []
+    : findAccountMismatches(knownArgs as EcrPullRoleArgs, knownAccount as AwsAccount);
+  throwIfInvalid(name, [...findRoleMistakes(knownArgs), ...mismatches]);
   return true;
 }
 

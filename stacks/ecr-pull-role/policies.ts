@@ -1,9 +1,7 @@
+import { STS_AUDIENCE } from '../../operator/api/aws.ts';
 import { OPERATOR_NAME } from '../../operator/api/names.ts';
 import type { AwsAccount } from './account.ts';
 import { issuerOf } from './formats.ts';
-
-/** The audience of the projected token. It is the same in every partition. */
-export const TOKEN_AUDIENCE = 'sts.amazonaws.com';
 
 const PULL_ACTIONS = ['ecr:BatchCheckLayerAvailability', 'ecr:BatchGetImage', 'ecr:GetDownloadUrlForLayer'];
 /** Creating a repository with tags, as a creation template may set them, also takes TagResource. */
@@ -27,7 +25,7 @@ export function oidcTrustPolicy(providerArn: string, namespace: string, serviceA
     Action: 'sts:AssumeRoleWithWebIdentity',
     Condition: {
       StringEquals: {
-        [`${issuer}:aud`]: TOKEN_AUDIENCE,
+        [`${issuer}:aud`]: STS_AUDIENCE,
         [`${issuer}:sub`]: `system:serviceaccount:${namespace}:${serviceAccount}`,
       },
     },

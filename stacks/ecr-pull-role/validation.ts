@@ -4,12 +4,12 @@ import { findMistakes, type Mistake, type Path } from '../../constructs/mistakes
 import { alongsideOtherMistakes, namespaceName, objectName } from '../../operator/api/fields.ts';
 import { isClosedToTenants } from '../../operator/api/image-pull-secret.ts';
 import { DEFAULT_NAMESPACE } from '../../operator/api/names.ts';
-import { input, plain } from '../pending.ts';
 import { nodesOf } from '../tree.ts';
 import type { AwsAccount } from './account.ts';
 import type { EcrPullRoleArgs } from './args.ts';
 import { needsLogin } from './cache.ts';
 import * as formats from './formats.ts';
+import { input, plain } from './input-schemas.ts';
 
 const oidc = z
   .strictObject({
@@ -107,14 +107,14 @@ export function findRoleMistakes(args: unknown, path: Path = []): Mistake[] {
 }
 
 /** The fields whose ARN AWS accepts only from the role's own account, and from its region if the ARN has one. */
-const LOCAL_ARNS = new Set<unknown>(['providerArn', 'permissionsBoundary', 'credentialArn', 'customRoleArn']);
+const SAME_ACCOUNT_FIELDS = new Set<unknown>(['providerArn', 'permissionsBoundary', 'credentialArn', 'customRoleArn']);
 
-/** What lies in another partition, account or region than it has to. */
-export function findPlaceMistakes(args: EcrPullRoleArgs, account: AwsAccount): Mistake[] {
+/** The ARNs, and `ecrPublic`, that do not fit the AWS provider's partition, account or region. */
+export function findAccountMismatches(args: EcrPullRoleArgs, account: AwsAccount): Mistake[] {
   const { tags: _freeText, ...fields } = args;
   const mistakes = nodesOf(fields).flatMap(({ node, path }) => {
-    const place = typeof node === 'string' && missedPlace(node, LOCAL_ARNS.has(path.at(-1)), account);
-    return place ? [{ path, message: `must be in the AWS provider's ${place}` }] : [];
+    const mismatch = typeof node === 'string' && arnMismatch(node, SAME_ACCOUNT_FIELDS.has(path.at(-1)), account);
+    return mismatch ? [{ path, message: `must be in the AWS provider's ${mismatch}` }] : [];
   });
   if (args.ecrPublic === true && account.partition !== 'aws') {
     const message = `needs the partition aws, and the AWS provider's is ${account.partition}`;
@@ -123,11 +123,11 @@ export function findPlaceMistakes(args: EcrPullRoleArgs, account: AwsAccount): M
   return mistakes;
 }
 
-function missedPlace(text: string, isLocal: boolean, account: AwsAccount): string | undefined {
+function arnMismatch(text: string, needsSameAccount: boolean, account: AwsAccount): string | undefined {
   if (!/^arn:aws[-a-z]*:/.test(text)) return undefined;
   const [, partition, , region, owner] = text.split(':');
   if (partition !== account.partition) return `partition, ${account.partition}`;
   // AWS's managed policies have "aws" for an account.
-  if (isLocal && owner !== account.id && owner !== 'aws') return `account, ${account.id}`;
-  return isLocal && region && region !== account.region ? `region, ${account.region}` : undefined;
+  if (needsSameAccount && owner !== account.id && owner !== 'aws') return `account, ${account.id}`;
+  return needsSameAccount && region && region !== account.region ? `region, ${account.region}` : undefined;
 }

@@ -3,8 +3,9 @@ import { fieldOf, type Manifest } from '../../constructs/config.ts';
 import { formatPath, InvalidInputError } from '../../constructs/mistakes.ts';
 import type { KeyferryProps } from '../../constructs/generated/props.ts';
 import { DEFAULT_NAMESPACE } from '../../operator/api/names.ts';
-import { type DeepInput, knownLater, knownNow, secretsIn, sourcesOf, UNKNOWN } from './inputs.ts';
-import { registerObject, spellingsOf } from './objects.ts';
+import type { DeepInput } from '../inputs.ts';
+import { registerObject, encodingsOf } from './objects.ts';
+import { dependenciesOf, markUnknowns, resolveInputs, secretsIn, UNKNOWN } from './resolve-inputs.ts';
 import { findRoleConflicts, type OperatorRole, withAwsSettings } from './role.ts';
 import { objectsOfStage, type Stage, STAGES } from './stages.ts';
 import { findKnownMistakes, synthesizeKnown } from './unknowns.ts';
@@ -42,7 +43,7 @@ export class KeyferryDeployment extends pulumi.ComponentResource {
   readonly #registration: Promise<{ namespace: pulumi.Output<string> }>;
 
   constructor(name: string, args: KeyferryDeploymentArgs = {}, options: pulumi.ComponentResourceOptions = {}) {
-    throwIfInvalid(knownNow(inputsOf(args)) as ResolvedArgs, name);
+    throwIfInvalid(markUnknowns(inputsOf(args)) as ResolvedArgs, name);
     // Pulumi would record the arguments as they are, inline keys and all.
     super('keyferry:index:KeyferryDeployment', name, {}, options);
     this.#registration = this.#registerObjects(name, args, options);
@@ -62,7 +63,7 @@ export class KeyferryDeployment extends pulumi.ComponentResource {
     args: KeyferryDeploymentArgs,
     { dependsOn = [] }: pulumi.ComponentResourceOptions,
   ): Promise<{ namespace: pulumi.Output<string> }> {
-    const values = (await knownLater(inputsOf(args))) as ResolvedArgs;
+    const values = (await resolveInputs(inputsOf(args))) as ResolvedArgs;
     throwIfInvalid(values, name);
     const warn = (message: string): void => void pulumi.log.warn(message, this);
     const synthesis = synthesizeKnown(configOf(values), subjectOf(name), warn);
@@ -70,17 +71,22 @@ export class KeyferryDeployment extends pulumi.ComponentResource {
       warn(`${formatPath(path)} is not known yet, so this preview is made without it`);
     }
 
-    const needs: Partial<Record<Stage, readonly pulumi.Input<pulumi.Resource | pulumi.Resource[]>[]>> = {
-      workloads: [sourcesOf(args.role?.roleArn), ...(args.role?.prerequisites ?? [])],
-      resources: [sourcesOf(args.resources)],
+    const stageDependencies: Partial<Record<Stage, readonly pulumi.Input<pulumi.Resource | pulumi.Resource[]>[]>> = {
+      workloads: [dependenciesOf(args.role?.roleArn), ...(args.role?.prerequisites ?? [])],
+      resources: [dependenciesOf(args.resources)],
     };
     const operatorSecrets = [...(await secretsIn([args.install, args.role?.roleArn])), ...awsKeysIn(values)];
     const resourceSecrets = await secretsIn(args.resources);
     const objects: pulumi.CustomResource[] = [];
     for (const stage of STAGES) {
       // Pulumi flattens nested lists and outputs here, though its types do not say so.
-      const after = [dependsOn, sourcesOf(args.install), ...(needs[stage] ?? []), ...objects] as pulumi.Resource[];
-      const secrets = stage === 'resources' ? resourceSecrets : operatorSecrets.flatMap(spellingsOf);
+      const after = [
+        dependsOn,
+        dependenciesOf(args.install),
+        ...(stageDependencies[stage] ?? []),
+        ...objects,
+      ] as pulumi.Resource[];
+      const secrets = stage === 'resources' ? resourceSecrets : operatorSecrets.flatMap(encodingsOf);
       for (const object of objectsOfStage(stage, synthesis)) {
         objects.push(registerObject(name, object, secrets, { parent: this, dependsOn: after }));
       }

@@ -31,8 +31,8 @@ export function registerObject(
   return new Resource(`${prefix}:${namespace === undefined ? name : `${namespace}/${name}`}`, args, options);
 }
 
-/** The forms that a secret may have in a manifest: escaped for JSON, for a variable or for both, or as tidied PEM. */
-export function spellingsOf(secret: string): string[] {
+/** How a secret may be encoded in a manifest: escaped for JSON, for a variable or for both, or as tidied PEM. */
+export function encodingsOf(secret: string): string[] {
   const forms = [secret, JSON.stringify(secret).slice(1, -1), trustedCAs.safeParse(secret).data ?? secret];
   return [...new Set([...forms, ...forms.map(withoutExpansion)])];
 }

@@ -9,7 +9,7 @@ export function withoutDependents(install: KeyferryProps): KeyferryProps {
   const config = { install };
   const [mistake] = findConfigMistakes(config);
   if (!mistake) return install;
-  // A field that is missing spoils the object that it belongs in.
+  // If a required field is missing, drop the object that requires it.
   const path =
     mistake.path.reduce<unknown>((node, step) => fieldOf(node, String(step)), config) === undefined
       ? mistake.path.slice(0, -1)
@@ -17,8 +17,8 @@ export function withoutDependents(install: KeyferryProps): KeyferryProps {
   return withoutDependents((fieldOf(omit(config, [path]), 'install') ?? {}) as KeyferryProps);
 }
 
-/** A resource's feature is off only because its switch was left out: with any other value, the update would fail. */
-export function withFeaturesOf(
+/** Enables the features that the resources need. Their switches are unknown, and the update fails unless they are on. */
+export function withFeaturesFor(
   resources: readonly Manifest[],
   install: KeyferryProps,
   clusterId: string,
@@ -31,7 +31,7 @@ export function withFeaturesOf(
 }
 
 /** A preview must not show a namespace as deleted merely because it does not know who creates it. */
-export function withOwnNamespace(install: KeyferryProps): KeyferryProps {
+export function withCreateNamespace(install: KeyferryProps): KeyferryProps {
   const mayCreate =
     findConfigMistakes({ install: { namespace: install.namespace, createNamespace: true } }).length === 0;
   return { ...install, createNamespace: mayCreate };

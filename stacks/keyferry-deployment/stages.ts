@@ -9,11 +9,11 @@ export type Stage = (typeof STAGES)[number];
 export function objectsOfStage(stage: Stage, { operator, resources }: Manifests): Manifest[] {
   if (stage === 'resources') return resources;
   const objects = operator.filter((object) => stageOf(object) === stage);
-  return stage === 'nodeAgent' ? objects.map(withoutWaiting) : objects;
+  return stage === 'nodeAgent' ? objects.map(withSkipAwait) : objects;
 }
 
 /** Pulumi would wait for a ready pod on every node, and so fail while one node is down. */
-function withoutWaiting(object: Manifest): Manifest {
+function withSkipAwait(object: Manifest): Manifest {
   const annotations = { ...object.metadata.annotations, 'pulumi.com/skipAwait': 'true' };
   return { ...object, metadata: { ...object.metadata, annotations } };
 }
@@ -23,7 +23,7 @@ function stageOf({ apiVersion, kind }: Manifest): Stage {
   if (kind === 'DaemonSet') return 'nodeAgent';
   // Pulumi waits for a Service to have ready pods, so no pod may wait for its Service.
   if (apiVersion.startsWith('apps/') || kind === 'Service') return 'workloads';
-  // An APIService with nobody behind it keeps every namespace from finishing deletion.
+  // An unavailable APIService blocks the deletion of every namespace.
   if (/^(api|admission)registration\.k8s\.io\//.test(apiVersion)) return 'registrations';
   return 'support';
 }

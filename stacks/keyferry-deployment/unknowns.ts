@@ -5,8 +5,8 @@ import type { Mistake, Path } from '../../constructs/mistakes.ts';
 import type { Warn } from '../../constructs/warnings.ts';
 import { KINDS } from '../../operator/api/features.ts';
 import { mapTree, nodesOf, omit, startsWith } from '../tree.ts';
-import { UNKNOWN } from './inputs.ts';
-import { withFeaturesOf, withoutDependents, withOwnNamespace } from './preview-settings.ts';
+import { withFeaturesFor, withoutDependents, withCreateNamespace } from './preview-settings.ts';
+import { UNKNOWN } from './resolve-inputs.ts';
 
 const PLACEHOLDER = 'not-known-yet';
 
@@ -35,13 +35,13 @@ export function synthesizeKnown(config: unknown, subject: string, warn: Warn): S
   if (unknownPaths(config).length === 0) return { ...synthesize(checkConfig(config, subject), warn), leftOut: [] };
 
   const { install, resources, leftOut } = knownPartOf(config);
-  const finished = resources.filter((resource) => !isUnfinished(resource));
+  const complete = resources.filter((resource) => !isIncomplete(resource));
   // A warning might be about what was left out. The update gives the true ones.
   const warnUnlessGuessed = leftOut.length === 0 ? warn : (): void => {};
-  const manifests = synthesize(checkConfig({ install, resources: finished }, subject), warnUnlessGuessed);
+  const manifests = synthesize(checkConfig({ install, resources: complete }, subject), warnUnlessGuessed);
   // A construct would refuse a placeholder for a region or a key. It writes a resource as given, and so can we.
-  const unfinished = resources.filter(isUnfinished).map(asGiven);
-  return { ...manifests, resources: [...manifests.resources, ...unfinished], leftOut };
+  const incomplete = resources.filter(isIncomplete).map(withoutClusterScopedNamespace);
+  return { ...manifests, resources: [...manifests.resources, ...incomplete], leftOut };
 }
 
 /** What a preview shows of a config that has no known mistake. Its settings are valid, and serve its resources. */
@@ -49,16 +49,20 @@ export function knownPartOf(config: unknown): Config & Pick<Synthesis, 'leftOut'
   const leftOut = pathsToLeaveOut(config);
   const known = omit(withPlaceholders(config), leftOut) as Partial<Config>;
   const resources = known.resources ?? [];
-  const install = withFeaturesOf(resources, known.install ?? {}, PLACEHOLDER);
-  const isUndecided = leftOut.some((path) => startsWith(path, ['install', 'createNamespace']));
-  return { install: withoutDependents(isUndecided ? withOwnNamespace(install) : install), resources, leftOut };
+  const install = withFeaturesFor(resources, known.install ?? {}, PLACEHOLDER);
+  const isCreateNamespaceUnknown = leftOut.some((path) => startsWith(path, ['install', 'createNamespace']));
+  return {
+    install: withoutDependents(isCreateNamespaceUnknown ? withCreateNamespace(install) : install),
+    resources,
+    leftOut,
+  };
 }
 
-function isUnfinished(resource: Manifest): boolean {
+function isIncomplete(resource: Manifest): boolean {
   return hasPlaceholder(JSON.stringify(resource));
 }
 
-function asGiven(resource: Manifest): Manifest {
+function withoutClusterScopedNamespace(resource: Manifest): Manifest {
   const isNamespaced = KINDS.some(
     ({ declaration }) => declaration.kind === resource.kind && declaration.scope === 'Namespaced',
   );

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { findConfigMistakes } from '../../constructs/config.ts';
 import { formatPath } from '../../constructs/mistakes.ts';
-import { UNKNOWN } from '../../stacks/keyferry-deployment/inputs.ts';
+import { UNKNOWN } from '../../stacks/keyferry-deployment/resolve-inputs.ts';
 import { findKnownMistakes, knownPartOf } from '../../stacks/keyferry-deployment/unknowns.ts';
 import { mapTree, nodesOf } from '../../stacks/tree.ts';
 import { ACCOUNT, ecrHost } from '../support/aws/names.ts';
