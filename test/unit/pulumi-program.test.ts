@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { deploy } from '../../stacks/program.ts';
+import { codeBlocks } from '../support/docs.ts';
 import { credentialOf } from '../support/operator/resources.ts';
 import { REPO } from '../support/operator/synth.ts';
 import { run } from '../support/process/run.ts';
@@ -44,6 +45,18 @@ test('the example stack makes a role, the operator and a credential', async () =
   expect(ofType('kubernetes:apps/v1:Deployment')[0].dependencies).toContain(association.urn);
   expect(ofType('kubernetes:keyferry.io/v1alpha1:AWSECRCredential')).toHaveLength(1);
   expect(result).toEqual({ namespace: 'keyferry-system', roleArn: association.inputs.roleArn, cachedRegistries: [] });
+});
+
+test('the stack configs of docs/pulumi.md create their resources', async () => {
+  const kinds = [];
+  for (const block of codeBlocks('docs/pulumi.md', 'yaml')) {
+    const { resources } = await up(parse(block).config);
+    kinds.push(
+      resources.filter(({ type }) => type.startsWith('kubernetes:keyferry.io/')).map(({ inputs }) => inputs.kind),
+    );
+  }
+
+  expect(kinds).toEqual([['RegistryCredential'], ['AWSECRCredential']]);
 });
 
 test("the role trusts the operator's namespace without being told", async () => {
