@@ -1,4 +1,13 @@
-import { DEPLOYMENT, type ResourceType } from '../../operator/api/resource-type.ts';
+import {
+  CRON_JOB,
+  DAEMON_SET,
+  DEPLOYMENT,
+  JOB,
+  POD,
+  REPLICA_SET,
+  type ResourceType,
+  STATEFUL_SET,
+} from '../../operator/api/resource-type.ts';
 import type { KubeObject } from '../../operator/model/objects.ts';
 import type { Pod } from '../../operator/model/pod.ts';
 import type { Cluster } from '../cluster.ts';
@@ -19,17 +28,13 @@ interface TemplatedSpec {
   readonly jobTemplate?: { readonly spec: TemplatedSpec };
 }
 
-function kindOf(group: string, kind: string, shortName?: string): CheckedKind {
-  return { group, version: 'v1', kind, plural: `${kind.toLowerCase()}s`, shortName };
-}
-
 const KINDS: readonly CheckedKind[] = [
-  kindOf('', 'Pod', 'po'),
-  { ...DEPLOYMENT, shortName: 'deploy', through: kindOf('apps', 'ReplicaSet') },
-  kindOf('apps', 'StatefulSet', 'sts'),
-  kindOf('apps', 'DaemonSet', 'ds'),
-  kindOf('batch', 'Job'),
-  { ...kindOf('batch', 'CronJob', 'cj'), through: kindOf('batch', 'Job') },
+  { ...POD, shortName: 'po' },
+  { ...DEPLOYMENT, shortName: 'deploy', through: REPLICA_SET },
+  { ...STATEFUL_SET, shortName: 'sts' },
+  { ...DAEMON_SET, shortName: 'ds' },
+  JOB,
+  { ...CRON_JOB, shortName: 'cj', through: JOB },
 ];
 
 /** `KIND/NAME` in any of kubectl's spellings. Undefined for an image. */

@@ -1,7 +1,15 @@
 import type { Declaration, WebhookDeclaration } from './declaration.ts';
 import { DELIVERY } from './delivery.ts';
 import { ANNOTATIONS } from './names.ts';
-import { EVENT, POD, type ResourceType } from './resource-type.ts';
+import {
+  DAEMON_SET,
+  EVENT,
+  POD,
+  REPLICA_SET,
+  REPLICATION_CONTROLLER,
+  type ResourceType,
+  STATEFUL_SET,
+} from './resource-type.ts';
 
 /** Far above any real pod. Every image costs a pass over rules and logins, on the thread that serves everybody. */
 export const MAX_POD_IMAGES = 256;
@@ -25,12 +33,7 @@ export const POD_SECRETS_WEBHOOK: WebhookDeclaration = {
 export const POD_SECRETS: Declaration = { requires: [DELIVERY], webhooks: [POD_SECRETS_WEBHOOK] };
 
 /** The controllers that are known to replace an evicted pod, from a template that can be read. */
-export const POD_CONTROLLERS: readonly ResourceType[] = [
-  { group: 'apps', version: 'v1', kind: 'ReplicaSet', plural: 'replicasets' },
-  { group: 'apps', version: 'v1', kind: 'StatefulSet', plural: 'statefulsets' },
-  { group: 'apps', version: 'v1', kind: 'DaemonSet', plural: 'daemonsets' },
-  { group: '', version: 'v1', kind: 'ReplicationController', plural: 'replicationcontrollers' },
-];
+export const POD_CONTROLLERS: readonly ResourceType[] = [REPLICA_SET, STATEFUL_SET, DAEMON_SET, REPLICATION_CONTROLLER];
 
 export const POD_RESCUE: Declaration = {
   requires: [DELIVERY],

@@ -1,7 +1,17 @@
 import * as z from 'zod';
 import type { Declaration, KindDeclaration, WebhookDeclaration } from './declaration.ts';
 import { labelSelector, objectName, refusingNull, withRules } from './fields.ts';
-import { type ResourceType, SECRET } from './resource-type.ts';
+import {
+  CRON_JOB,
+  DAEMON_SET,
+  DEPLOYMENT,
+  JOB,
+  REPLICA_SET,
+  REPLICATION_CONTROLLER,
+  type ResourceType,
+  SECRET,
+  STATEFUL_SET,
+} from './resource-type.ts';
 import { commonStatus, withCommonColumns } from './status.ts';
 
 const API = { group: 'servicebinding.io', version: 'v1', otherVersions: ['v1beta1'] } as const;
@@ -130,13 +140,14 @@ export const WORKLOAD_MAPPING = {
   columns: [{ name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' }],
 } as const satisfies KindDeclaration;
 
-const builtIn = (group: string, ...kinds: string[]): ResourceType[] =>
-  kinds.map((name) => ({ group, version: 'v1', kind: name, plural: `${name.toLowerCase()}s` }));
-
-export const BUILT_IN_WORKLOADS = [
-  ...builtIn('apps', 'Deployment', 'DaemonSet', 'ReplicaSet', 'StatefulSet'),
-  ...builtIn('batch', 'Job', 'CronJob'),
-  ...builtIn('', 'ReplicationController'),
+export const BUILT_IN_WORKLOADS: readonly ResourceType[] = [
+  DEPLOYMENT,
+  DAEMON_SET,
+  REPLICA_SET,
+  STATEFUL_SET,
+  JOB,
+  CRON_JOB,
+  REPLICATION_CONTROLLER,
 ];
 
 export const WORKLOAD_VERBS = ['get', 'list', 'watch', 'patch'] as const;

@@ -2,7 +2,7 @@ import type { DeliveryTargets } from '../api/credential.ts';
 import { hostOf } from '../api/registry-hosts.ts';
 import { digestOf } from '../base/text.ts';
 import { type ArgoSecret, argoSecretsNamed } from '../model/credentials/argo-cd.ts';
-import { type CredentialReach, reachOf } from '../model/credentials/reach.ts';
+import { type CredentialReach, placeSecrets, reachOf, selectionFieldsOf } from '../model/credentials/reach.ts';
 import type { DesiredSecret } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import type { Owner } from '../model/owner.ts';
@@ -30,7 +30,6 @@ export interface CredentialSecrets {
 
 export function planCredential<Spec>(kind: CredentialKind<Spec>, resource: CredentialResource<Spec>): CredentialPlan {
   const [{ name, creationTimestamp: since }, spec] = [resource.metadata, kind.targetsOf(resource)];
-  const { namespaces, namespaceSelector, excludeNamespaces, argoCD } = spec;
   const logins = kind.loginsOf(resource);
   // A tenant has only the one namespace, so its boundary refuses such a name.
   const sources = kind.boundary ? [] : logins.flatMap(({ secrets }) => secrets);
@@ -38,7 +37,7 @@ export function planCredential<Spec>(kind: CredentialKind<Spec>, resource: Crede
     since,
     targets: spec,
     logins,
-    audienceDigest: digestOf([namespaces, namespaceSelector, excludeNamespaces, argoCD]),
+    audienceDigest: digestOf(selectionFieldsOf(spec)),
     ...reachOf(spec, sources),
     argoSecretName: (scope, registry) => kind.argoSecretName?.(name, scope, registry),
   };
@@ -74,20 +73,8 @@ export function desiredSecretsOf(
   return {
     hosts: [...new Set(registries.flatMap(({ named, login }) => named ?? login?.registry ?? []).map(hostOf))],
     hasUnknownHosts: registries.some(({ named, token }) => named === undefined && !token),
-    desiredIn: placing(plan, pullSecret, argoSecrets),
+    desiredIn: placeSecrets(plan, pullSecret, argoSecrets),
   };
-}
-
-/** A function of its own, so that what it returns does not keep the whole plan in memory. */
-function placing(
-  { selects, targets: { argoCD } }: CredentialPlan,
-  pullSecret: DesiredSecret,
-  argoSecrets: readonly DesiredSecret[],
-): CredentialSecrets['desiredIn'] {
-  return (namespace) => [
-    ...(selects(namespace) ? [pullSecret] : []),
-    ...(namespace.name === argoCD?.namespace ? argoSecrets : []),
-  ];
 }
 
 export function secretNamesOf(plan: CredentialPlan, tokens: readonly Token[]): string[] {
