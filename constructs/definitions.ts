@@ -10,6 +10,9 @@ import { when } from './expressions/operators.ts';
 import { clusterMetadata } from './metadata.ts';
 import { perFeature, settings } from './settings.ts';
 
+/** Deleting a CRD deletes its resources, tenants' too. Flux alone would prune one: Argo CD tracks no CRD. */
+const NEVER_PRUNED = { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' };
+
 export function definitions(): object[] {
   return perFeature(
     (features) => planInstallation(features, OWN_NAMESPACE).kinds,
@@ -24,7 +27,7 @@ function definitionOf(declaration: KindDeclaration): object {
   return {
     apiVersion: apiVersionOf(CUSTOM_RESOURCE_DEFINITION),
     kind: CUSTOM_RESOURCE_DEFINITION.kind,
-    metadata: clusterMetadata(definitionName(declaration)),
+    metadata: { ...clusterMetadata(definitionName(declaration)), annotations: NEVER_PRUNED },
     // Converting a schema is most of a synth's work, so it is left undone for a feature that is off.
     get spec() {
       return specOf(declaration);

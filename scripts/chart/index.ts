@@ -71,8 +71,8 @@ export function chartFiles(bundle: Bundle = readBundle()): Map<string, string | 
 function keptOnUninstall(object: object): object {
   if (object instanceof Conditional)
     return new Conditional(object.parts.condition, keptOnUninstall(object.parts.value as object));
-  const { metadata } = object as { metadata: object };
-  return { ...object, metadata: { ...metadata, annotations: KEEP } };
+  const { metadata } = object as { metadata: { annotations: object } };
+  return { ...object, metadata: { ...metadata, annotations: { ...metadata.annotations, ...KEEP } } };
 }
 
 function notes(): string[] {

@@ -58,7 +58,8 @@ function synthesized(values, namespace) {
   const scope = new Chart(new App(), 'chart');
   new Keyferry(scope, 'keyferry', { ...values, namespace, createNamespace: false });
   const objects = JSON.parse(JSON.stringify(scope.toJson()));
-  for (const { kind, metadata } of objects) if (kind === 'CustomResourceDefinition') metadata.annotations = KEEP;
+  for (const { kind, metadata } of objects)
+    if (kind === 'CustomResourceDefinition') Object.assign(metadata.annotations, KEEP);
   return byKey(objects);
 }
 
