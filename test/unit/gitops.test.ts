@@ -41,3 +41,9 @@ test("the chart's recipes give valid settings", () => {
   const { source } = ofKind(recipes, 'Application').find(({ spec }) => spec.source.chart).spec;
   for (const values of [release.spec.values, source.helm.valuesObject]) expect(() => synth(values)).not.toThrow();
 });
+
+// Argo CD leaves missing objects out of an Application's health, so a later wave would start before the operator.
+test('the documented health check for an Application waits for its sync', () => {
+  const { data } = recipes.find((recipe) => recipe.data);
+  expect(data['resource.customizations.health.argoproj.io_Application']).toContain('sync.status == "Synced"');
+});
