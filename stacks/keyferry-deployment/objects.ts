@@ -5,6 +5,7 @@ import { withoutExpansion } from '../../constructs/environment.ts';
 import type { Path } from '../../constructs/mistakes.ts';
 import { trustedCAs } from '../../constructs/trusted-cas.ts';
 import { KEY_SHAPES } from '../../operator/api/inline-keys.ts';
+import { CUSTOM_RESOURCE_DEFINITION } from '../../operator/api/resource-type.ts';
 import { mapTree } from '../tree.ts';
 import { hasPlaceholder } from './unknowns.ts';
 
@@ -26,7 +27,12 @@ export function registerObject(
   options: pulumi.CustomResourceOptions,
 ): pulumi.CustomResource {
   const { namespace, name } = object.metadata;
-  const args = mapTree(object, (node, path) => (typeof node === 'string' ? inputFor(node, path, secrets) : node));
+  // A CRD's spec holds no setting, so a secret can match there only by chance. Marked secret, the spec would differ in
+  // every update: inside a secret, the provider does not translate its x_kubernetes_* keys back.
+  const isCrdSpec = (path: Path): boolean => object.kind === CUSTOM_RESOURCE_DEFINITION.kind && path[0] === 'spec';
+  const args = mapTree(object, (node, path) =>
+    typeof node === 'string' && !isCrdSpec(path) ? inputFor(node, path, secrets) : node,
+  );
   const Resource = classOf(object);
   return new Resource(`${prefix}:${namespace === undefined ? name : `${namespace}/${name}`}`, args, options);
 }

@@ -77,6 +77,14 @@ test('secret config stays secret', async () => {
   expect(await secretInputs([])).toEqual([]);
 });
 
+test('secret config that matches a word in a CRD leaves its spec plain, or every update would show a change', async () => {
+  const { ofType } = await up({ 'keyferry:install': { labels: { team: 'namespace' } } }, ['keyferry:install']);
+
+  const crds = ofType('kubernetes:apiextensions.k8s.io/v1:CustomResourceDefinition');
+  expect(JSON.stringify(crds[0].inputs.spec)).toContain('namespace');
+  expect(crds.map(({ secretInputs }) => secretInputs)).toEqual(crds.map(() => ['metadata']));
+});
+
 test('the mistakes of every key are reported together, and nothing is registered', async () => {
   const failure = await up({
     // What `pulumi config set` makes of a path without --path.
