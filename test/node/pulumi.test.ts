@@ -2,22 +2,31 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { brotliCompressSync, constants } from 'node:zlib';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { REGION } from '../support/aws/names.ts';
+import { afterAll, beforeAll, beforeEach, expect, inject, test, vi } from 'vitest';
+import { ACCOUNT } from '../support/aws/names.ts';
 import { startAws } from '../support/aws/stand-in.ts';
+import { pathOf } from '../support/cluster/api.ts';
+import { subjectOf } from '../support/issuers/identity.ts';
 import { connectToNode } from '../support/node/connect.ts';
 import { OPERATOR_SUBJECT, ROLE_ARN } from '../support/node/deploy.ts';
 import { NODE_IMAGE } from '../support/node/layout.ts';
-import { inspect, namespaceOf } from '../support/operator/resources.ts';
+import { follow, imagePullSecretOf, pullerOf, registryCredentialOf } from '../support/operator/registry-resources.ts';
+import { credentialOf, inspect, keysOf, namespaceOf } from '../support/operator/resources.ts';
+import { REPO } from '../support/operator/synth.ts';
 import { createStack, whyNoPulumi } from '../support/pulumi/cli.ts';
 
 const OURS = 'app.kubernetes.io/name=keyferry';
 const UP = ['up', '--yes', '--skip-preview'];
+const NAMESPACES = ['by-role', 'by-keys', 'by-login', 'by-tenant'];
+const TENANT_ROLE = `arn:aws:iam::${ACCOUNT}:role/tenant`;
 const reason = whyNoPulumi();
 const node = connectToNode();
 const { api, kubectl } = node;
 const cluster = inspect(api);
-let aws, ecr, keys, stack;
+let aws, ecr, keys, resources, stack;
+
+// One test runs Pulumi up to five times.
+vi.setConfig({ testTimeout: 600_000 });
 
 beforeEach(({ skip }) => skip(reason !== undefined, reason));
 
@@ -25,10 +34,18 @@ beforeAll(async () => {
   if (reason) return;
   aws = await startAws({ cluster: node, address: node.ip });
   aws.addRole(ROLE_ARN, { trusts: [OPERATOR_SUBJECT] });
+  aws.addRole(TENANT_ROLE, { trusts: [subjectOf('by-tenant', 'puller')] });
   keys = aws.addUser();
   ecr = await node.startEcr(aws);
   await node.pushImage('team/app:1');
-  for (const name of ['by-role', 'by-keys']) await api.create(namespaceOf(name));
+  for (const name of NAMESPACES) await api.create(namespaceOf(name));
+  await api.create(pullerOf('by-tenant'));
+  resources = [
+    credentialOf('by-role'),
+    credentialOf('by-keys', keysOf(keys)),
+    registryCredentialOf('by-login', [{ registries: [ecr.host], aws: {} }]),
+    imagePullSecretOf('by-tenant', [{ registries: [ecr.host], aws: { roleArn: TENANT_ROLE } }], { name: 'by-tenant' }),
+  ];
   stack = await createStack(node.kubeconfig);
 });
 
@@ -36,19 +53,16 @@ afterAll(async () => {
   if (reason) return;
   try {
     await stack?.pulumi('destroy', '--yes', '--skip-preview');
-    await kubectl('delete', 'namespace', 'by-role', 'by-keys', '--ignore-not-found', '--timeout=90s');
+    await kubectl('delete', 'namespace', ...NAMESPACES, '--ignore-not-found', '--timeout=90s');
   } finally {
     await Promise.all([ecr?.stop(), aws?.stop(), stack?.remove()]);
   }
 });
 
-const credentialAt = (index, name) => ({
-  [`resources[${index}].apiVersion`]: 'keyferry.io/v1alpha1',
-  [`resources[${index}].kind`]: 'AWSECRCredential',
-  [`resources[${index}].metadata.name`]: name,
-  [`resources[${index}].spec.awsAccess.region`]: REGION,
-  [`resources[${index}].spec.secretName`]: name,
-  [`resources[${index}].spec.namespaces[0]`]: name,
+const baseSettings = () => ({
+  baseImage: NODE_IMAGE,
+  aws: { roleArn: ROLE_ARN },
+  env: { AWS_ENDPOINT_URL: aws.url },
 });
 
 async function ourObjects() {
@@ -59,14 +73,34 @@ async function ourObjects() {
   return JSON.parse(await kubectl('get', kinds.join(), '--all-namespaces', '--selector', OURS, '--output=json')).items;
 }
 
-async function expectPodToPull(namespace) {
-  await expect.poll(() => cluster.ready(namespace)).toMatchObject({ status: 'True' });
-  await expect.poll(() => cluster.entries(namespace)).toEqual([namespace]);
-  expect(await node.runPod(`${ecr.host}/team/app:1`, { namespace })).toMatchObject({ outcome: 'running' });
+async function pull(namespace) {
+  const { outcome, message, pod } = await node.runPod(`${ecr.host}/team/app:1`, { namespace });
+  await api.delete(pathOf(pod));
+  expect(outcome, message).toBe('running');
+}
+
+async function expectPodToPull(resource) {
+  const { name } = resource.metadata;
+  await follow(api, resource).until({ status: 'True' });
+  await expect.poll(() => cluster.entries(name)).toEqual([name]);
+  await pull(name);
+}
+
+/** Runs `up` while pods keep pulling, and then expects that a refresh finds nothing left to do. */
+async function upWhilePulling(namespaces) {
+  const progress = { isOver: false };
+  async function keepPulling() {
+    while (!progress.isOver) await Promise.all(namespaces.map(pull));
+  }
+  await Promise.all([stack.pulumi(...UP).finally(() => (progress.isOver = true)), keepPulling()]);
+  await stack.pulumi(...UP, '--refresh', '--expect-no-changes', '--diff');
 }
 
 test('wrong config is reported together, and nothing is created', async () => {
-  await stack.configure({ 'install.replicas': 0, ...credentialAt(0, 'by-role'), 'resources[0].spec.secretName': 'A' });
+  stack.edit({
+    install: { replicas: 0 },
+    resources: [credentialOf('by-role', {}, { secretName: 'A' })],
+  });
 
   const { code, stdout } = await stack.tryPulumi(...UP);
 
@@ -77,36 +111,32 @@ test('wrong config is reported together, and nothing is created', async () => {
 });
 
 test('a preview lists the objects, and up makes pods pull', async () => {
-  await stack.configure({
-    'install.replicas': 2,
-    'install.baseImage': NODE_IMAGE,
-    'install.aws.roleArn': ROLE_ARN,
-    'install.env.AWS_ENDPOINT_URL': aws.url,
-    ...credentialAt(0, 'by-role'),
-    ...credentialAt(1, 'by-keys'),
-    'resources[1].spec.awsAccess.accessKeyId': keys.accessKeyId,
-    'resources[1].spec.awsAccess.secretAccessKey': keys.secretAccessKey,
-  });
+  const install = {
+    ...baseSettings(),
+    replicas: 2,
+    features: { tenantCredentials: true },
+  };
+  stack.edit({ install, resources });
 
   const { steps } = JSON.parse(await stack.pulumi('preview', '--json'));
   expect(await ourObjects()).toEqual([]);
   await stack.pulumi(...UP);
 
   const previewed = steps.map(({ newState }) => newState.inputs?.kind).filter(Boolean);
-  const created = (await ourObjects()).map(({ kind }) => kind).concat('AWSECRCredential', 'AWSECRCredential');
+  const created = (await ourObjects()).concat(resources).map(({ kind }) => kind);
   expect(previewed.toSorted()).toEqual(created.toSorted());
   expect(await stack.pulumi('stack', 'output', 'namespace')).toBe('keyferry-system\n');
-  await expectPodToPull('by-role');
-  await expectPodToPull('by-keys');
+  await Promise.all(resources.map(expectPodToPull));
   await kubectl('wait', '--for=condition=Available', 'apiservice', '--selector', OURS, '--timeout=90s');
 });
 
-test('a second up changes nothing, nor does one after a refresh', async () => {
+test('a second up changes nothing, nor does one after a renewal and a refresh', async () => {
   const versions = async () => (await ourObjects()).map(({ metadata }) => [metadata.uid, metadata.generation]);
   const before = await versions();
 
   await stack.pulumi(...UP, '--expect-no-changes');
-  await stack.pulumi('refresh', '--yes', '--skip-preview');
+  await Promise.all(resources.map((resource) => follow(api, resource).renew()));
+  await stack.pulumi('refresh', '--yes', '--expect-no-changes', '--diff');
   await stack.pulumi(...UP, '--expect-no-changes', '--diff');
 
   expect(await versions()).toEqual(before);
@@ -122,7 +152,7 @@ test('the state holds no key in the clear, though the config did not mark them',
   }
 });
 
-test('a new bundle and new settings roll out, and the old ConfigMaps go', async () => {
+test('a new bundle and new settings roll out with no failed pull, and the old ConfigMaps go', async () => {
   const bundleNames = async () =>
     (await ourObjects()).filter(({ kind }) => kind === 'ConfigMap').map(({ metadata }) => metadata.name);
   const before = await bundleNames();
@@ -133,16 +163,25 @@ test('a new bundle and new settings roll out, and the old ConfigMaps go', async 
     brotliCompressSync(`${readFileSync(bundle, 'utf8')}\n// a later version\n`, { params }),
   );
   await stack.configure({ 'install.labels.team': 'platform' });
-  await stack.configure({ 'install.env.NO_PROXY': 'hidden.example' }, '--secret');
+  await stack.configure({ 'install.env.NO_PROXY': 'hidden.example,$x' }, '--secret');
 
-  await stack.pulumi(...UP);
+  await upWhilePulling(NAMESPACES);
 
   const after = await bundleNames();
   expect(after).not.toEqual([]);
   expect(after.filter((name) => before.includes(name))).toEqual([]);
   expect(await stack.pulumi('stack', 'export')).not.toContain('hidden.example');
-  await stack.pulumi(...UP, '--refresh', '--expect-no-changes', '--diff');
-  await expectPodToPull('by-role');
+});
+
+test('a feature that is turned off loses its objects', async () => {
+  await stack.pulumi('config', 'rm', '--path', 'resources[3]');
+  await stack.configure({ 'install.features.tenantCredentials': false });
+
+  await upWhilePulling(['by-login']);
+
+  expect(
+    (await ourObjects()).map(({ metadata }) => metadata.name).filter((name) => /imagepullsecret|tenant/.test(name)),
+  ).toEqual([]);
 });
 
 test('destroy finishes even with the operator down, and namespaces can still be deleted', async () => {
@@ -152,5 +191,30 @@ test('destroy finishes even with the operator down, and namespaces can still be 
   await stack.pulumi('destroy', '--yes', '--skip-preview');
 
   expect(await ourObjects()).toEqual([]);
-  await kubectl('delete', 'namespace', 'by-role', '--timeout=90s');
+  await kubectl('delete', 'namespace', 'by-login', '--timeout=90s');
+});
+
+test('a stack of the first release is updated with no failed pull and no object replaced, and destroyed', async () => {
+  const { dir, error } = inject('firstRelease');
+  if (error) throw new Error(error);
+  await stack.remove();
+  stack = await createStack(node.kubeconfig, dir);
+  const old = resources.slice(0, 2);
+  stack.edit({ install: baseSettings(), resources: old });
+  await stack.pulumi(...UP);
+  await Promise.all(old.map(expectPodToPull));
+  const uids = async () =>
+    [...(await ourObjects()), ...(await Promise.all(old.map((one) => api.get(pathOf(one)))))]
+      .filter(({ kind }) => kind !== 'ConfigMap')
+      .map(({ metadata }) => metadata.uid);
+  const before = await uids();
+
+  stack.checkOut(REPO);
+  await upWhilePulling(['by-role', 'by-keys']);
+
+  expect(await uids()).toEqual(expect.arrayContaining(before));
+  await Promise.all(old.map((resource) => follow(api, resource).renew()));
+  await Promise.all(old.map(expectPodToPull));
+  await stack.pulumi('destroy', '--yes', '--skip-preview');
+  expect(await ourObjects()).toEqual([]);
 });
