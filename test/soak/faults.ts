@@ -57,8 +57,8 @@ export function faultsOf(setting, choose) {
     { name: FLOOD, run: () => flood(setting), isHeavy: true },
     { name: 'kill the leader', run: killLeader, restarts: true },
     { name: FREEZE_LEADER, run: async () => freeze((await leader()).pid) },
-    { name: 'freeze the API server', run: () => freeze(node.pids().apiServer) },
     { name: 'restart the API server, which expires every watch', run: restartApiServer },
+    { name: 'freeze the API server', run: () => freeze(node.pids().apiServer) },
     { name: "stall the operator's watches and connections", run: dropPackets },
     { name: 'hang AWS', run: () => lasting(aws.hang()) },
     {

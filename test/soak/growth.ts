@@ -1,7 +1,7 @@
 import { median } from '../bench/measure.ts';
 
-/** By how much the peak of a run's second half may pass that of its first. A leak of one per operation would exceed it. */
-const PEAK_LEEWAY = { MiB: 16, sockets: 8, timers: 30 };
+/** By how much a run's second half may pass its first. A leak of one per operation would exceed it. */
+const HALVES_LEEWAY = { MiB: 16, sockets: 8, timers: 30 };
 /** By how much one process may rise, from its first period after the warm-up to its last. */
 const TREND_LEEWAY = { MiB: 8, sockets: 4, timers: 10 };
 /** Of a run with no restarts. */
@@ -26,7 +26,7 @@ export class Growth {
     return [
       { text: `${processes} processes ran`, isProblem: !hasRestarts && processes !== 2 },
       { text: `the largest held ${peakOf(this.#samples, 'MiB')} MiB`, isProblem: false },
-      ...(hasRestarts ? comparePeaks(samples) : findTrends(samples)),
+      ...(hasRestarts ? compareHalves(samples) : findTrends(samples)),
     ];
   }
 }
@@ -34,15 +34,22 @@ export class Growth {
 const peakOf = (samples, unit) => Math.round(Math.max(0, ...samples.map((sample) => sample[unit])));
 
 /** Processes that live for minutes have no trend, so this takes them all together. */
-function comparePeaks(samples) {
+function compareHalves(samples) {
   const middle = samples.length / 2;
-  return Object.entries(PEAK_LEEWAY).map(([unit, leeway]) => {
-    const [early, late] = [samples.slice(0, middle), samples.slice(middle)].map((half) => peakOf(half, unit));
-    return {
-      text: `the peak went from ${early} to ${late} ${unit}`,
-      isProblem: !(early > 0 && late <= early + leeway),
-    };
+  const halves = [samples.slice(0, middle), samples.slice(middle)];
+  return Object.entries(HALVES_LEEWAY).map(([unit, leeway]) => {
+    // Each request holds a timer and may hold a socket, so their peaks show only which half had the larger burst.
+    const [level, levelOf] = unit === 'MiB' ? ['peak', peakOf] : ['median', medianOf];
+    const [early, late] = halves.map((half) => levelOf(half, unit));
+    const text = `the ${level} went from ${early} to ${late} ${unit}`;
+    return { text, isProblem: !(early > 0 && late <= early + leeway) };
   });
+}
+
+/** The leader's or the follower's, whichever is higher. */
+function medianOf(samples, unit) {
+  const roles = [...Map.groupBy(samples, ({ isLeader }) => Boolean(isLeader)).values()];
+  return Math.max(0, ...roles.map((own) => median(own.map((sample) => sample[unit]))));
 }
 
 /** For each process in each role, since a leader has more to hold than a follower. */

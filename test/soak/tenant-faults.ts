@@ -91,10 +91,11 @@ export async function rival(setting) {
   }
 
   async function fight(target) {
-    const live = await api.get(target.path);
-    if (Object.entries(target.damage).every(([field, value]) => isDeepStrictEqual(live[field], value))) return;
-    await api.patch(target.path, target.damage);
-    target.writes += 1;
+    const isDamaged = (live) =>
+      Object.entries(target.damage).every(([field, value]) => isDeepStrictEqual(live[field], value));
+    if (isDamaged(await api.get(target.path))) return;
+    // The webhook puts an account's entries back within this very request, which costs the operator no write.
+    if (isDamaged(await api.patch(target.path, target.damage))) target.writes += 1;
   }
 
   async function isNamed() {
