@@ -10,7 +10,7 @@ import { when } from './expressions/operators.ts';
 import { clusterMetadata } from './metadata.ts';
 import { perFeature, settings } from './settings.ts';
 
-/** Deleting a CRD deletes its resources, tenants' too. Flux alone would prune one: Argo CD tracks no CRD. */
+/** Deleting a CRD deletes its resources, tenants' too. Argo CD needs no such mark, since it tracks no CRD. */
 const NEVER_PRUNED = { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' };
 
 export function definitions(): object[] {

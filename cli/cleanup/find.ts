@@ -5,7 +5,8 @@ import { LEASE, type ResourceType, SECRET, SERVICE_ACCOUNT } from '../../operato
 import { SERVICE_BINDING } from '../../operator/api/service-binding.ts';
 import type { Client } from '../../operator/kube/client/client.ts';
 import { detach, entriesPatch, type ServiceAccount, viewAccount } from '../../operator/model/accounts.ts';
-import { keyOf, type KubeObject, type Metadata, type StringMap } from '../../operator/model/objects.ts';
+import { isAdopted, releasePatch } from '../../operator/model/copies.ts';
+import { keyOf, type KubeObject, type Metadata, type Ref, type StringMap } from '../../operator/model/objects.ts';
 import { ownerOf, stampedOn } from '../../operator/model/owner.ts';
 import { findOperators, leaderOf, type LeaderLease } from '../installation.ts';
 import { ALL_KINDS } from '../kinds.ts';
@@ -14,6 +15,10 @@ import type { OrphanPredicate, Orphan } from './orphan.ts';
 import { listBoundWorkloads, orphanedProjections } from './projections.ts';
 
 const OURS = { labelSelector: `${LABELS.managedBy}=${OPERATOR_NAME}`, metadataOnly: true };
+
+interface LabelledSecret extends KubeObject {
+  readonly isAdopted: boolean;
+}
 
 /** Finds all that keyferry wrote if it is uninstalled, and otherwise only objects whose owner is gone. */
 export async function findOrphans(client: Client): Promise<{ isInstalled: boolean; orphans: Orphan[] }> {
@@ -40,14 +45,20 @@ export async function findOrphans(client: Client): Promise<{ isInstalled: boolea
       isOrphan(annotations[ANNOTATIONS.source], annotations[ANNOTATIONS.sourceNamespace] ?? namespace);
     return isInternal && (!isInstalled || isOrphaned);
   });
+  // As for the operator, a Secret that was the user's own stays, and so do its entries on accounts.
+  const adopted = secrets.filter((one) => one.isAdopted && isOrphan(stampedOn(one.metadata), one.metadata.namespace));
+  const adoptedKeys = new Set(adopted.map(({ metadata }) => keyOf(metadata)));
+  const stays = (secret: Ref): boolean => adoptedKeys.has(keyOf(secret));
   const orphans = [
     ...(isInstalled ? [] : await findRuntimeObjects(client, leases)),
     ...accounts.flatMap(
-      (account) => orphanedEntries(client, account, isOrphan) ?? (isInstalled ? [] : orphanedRescues(client, account)),
+      (account) =>
+        orphanedEntries(client, account, isOrphan, stays) ?? (isInstalled ? [] : orphanedRescues(client, account)),
     ),
     ...bound.flatMap((workload) => orphanedProjections(client, workload, isOrphan)),
     ...delivered(PULL_SECRET_BINDING, bindings),
-    ...delivered(SECRET, secrets),
+    ...delivered(SECRET, secrets).filter(({ ref }) => !stays(ref)),
+    ...adopted.map(({ metadata }) => orphanedMarks(client, metadata)),
     ...internal.map(({ metadata }) =>
       orphanedObject(client, SECRET, metadata, `keyferry's own (${metadata.labels?.[LABELS.role]})`),
     ),
@@ -56,11 +67,12 @@ export async function findOrphans(client: Client): Promise<{ isInstalled: boolea
 }
 
 /** Tenants can make Secrets and their metadata large, so only the labels and annotations that are used here are kept. */
-async function listLabelledSecrets(client: Client): Promise<KubeObject[]> {
-  const secrets: KubeObject[] = [];
+async function listLabelledSecrets(client: Client): Promise<LabelledSecret[]> {
+  const secrets: LabelledSecret[] = [];
   for await (const { metadata } of client.stream(SECRET, { labelSelector: LABELS.role, metadataOnly: true }))
     secrets.push({
       metadata: trimmed(metadata, [ANNOTATIONS.source, ANNOTATIONS.sourceNamespace, ANNOTATIONS.deliveredTo]),
+      isAdopted: isAdopted(metadata),
     });
   return secrets;
 }
@@ -123,16 +135,37 @@ function orphanedObject(client: Client, type: ResourceType, metadata: Metadata, 
   return { type, ref: metadata, note, remove: () => client.delete(type, metadata) };
 }
 
-function orphanedEntries(client: Client, account: KubeObject, isOrphan: OrphanPredicate): Orphan | undefined {
+function orphanedMarks(client: Client, metadata: Metadata): Orphan {
+  async function remove(): Promise<void> {
+    const live = await client.getMetadata(SECRET, metadata);
+    const { resourceVersion } = metadata;
+    if (live) await client.patch(SECRET, metadata, releasePatch({ ...live.metadata, resourceVersion }));
+  }
+  return { type: SECRET, ref: metadata, note: "only keyferry's labels and annotations, since it was adopted", remove };
+}
+
+function orphanedEntries(
+  client: Client,
+  account: KubeObject,
+  isOrphan: OrphanPredicate,
+  stays: (secret: Ref) => boolean,
+): Orphan | undefined {
   const { metadata } = account;
   const view = viewAccount(account);
   const names = [...view.attached].filter(([, stamp]) => isOrphan(stamp, metadata.namespace)).map(([name]) => name);
   if (names.length === 0) return undefined;
+  const kept = names.filter((name) => stays({ namespace: metadata.namespace, name }));
+  const gone = names.filter((name) => !kept.includes(name));
+  const note =
+    gone.length > 0
+      ? `only its pull Secret entries: ${gone.join(', ')}`
+      : `only its annotation ${ANNOTATIONS.attached}`;
   async function remove(): Promise<void> {
     const live = await client.get<ServiceAccount>(SERVICE_ACCOUNT, metadata);
-    if (live) await client.patch(SERVICE_ACCOUNT, metadata, entriesPatch(metadata, detach(viewAccount(live), names)));
+    if (live)
+      await client.patch(SERVICE_ACCOUNT, metadata, entriesPatch(metadata, detach(viewAccount(live), names, kept)));
   }
-  return { type: SERVICE_ACCOUNT, ref: metadata, note: `only its pull Secret entries: ${names.join(', ')}`, remove };
+  return { type: SERVICE_ACCOUNT, ref: metadata, note, remove };
 }
 
 /** The record goes with our last entry, but an account that lists the Secret by itself has none. */

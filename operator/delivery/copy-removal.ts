@@ -5,18 +5,16 @@ import { cacheBehind } from '../kube/client/errors.ts';
 import type { OutcomeReader } from '../kube/controller/outcomes.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
 import type { CachedAccount } from '../model/accounts.ts';
-import { type ExistingSecret, NO_MARKS } from '../model/copies.ts';
+import { type ExistingSecret, releasePatch } from '../model/copies.ts';
 import { isUnclaimed } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
-import { keyOf, type KubeObject, otherManagers, type Ref } from '../model/objects.ts';
+import { keyOf, type KubeObject, type Ref } from '../model/objects.ts';
 import { type Owner, stampOf } from '../model/owner.ts';
 import { hasEnded, type Pod } from '../model/pod.ts';
 import type { DeliveryState } from './state.ts';
 
 /** How often pods are looked at for a Secret's former name: soon after the change, and then ever less. */
 const POD_CHECK = { firstMs: 2000, maxMs: 300_000 };
-/** The API server ignores an empty list. */
-const NO_MANAGERS = [{}];
 
 /** Ends our part in copies that no resource claims: by deleting them, or by leaving them to the namespace. */
 export class CopyRemoval {
@@ -72,11 +70,9 @@ export class CopyRemoval {
     const isStamped = (account: CachedAccount): boolean =>
       account.isPartial ? this.#accounts().isPending(keyOf(account)) : account.attached.get(name) === stampOf(owner);
     if (this.#state.accounts.inNamespace(namespace).some(isStamped)) throw cacheBehind(`release Secret ${name}`);
-    // While we manage its type it counts as ours, and any later resource could overwrite it unasked.
     const live = await this.#runtime.reader.getMetadata(SECRET, copy);
-    const others = live ? otherManagers(live.metadata) : [];
-    const managedFields = others.length > 0 ? others : NO_MANAGERS;
-    await this.#runtime.writer.patch(SECRET, copy, { metadata: { resourceVersion, managedFields, ...NO_MARKS } });
+    if (!live) return;
+    await this.#runtime.writer.patch(SECRET, copy, releasePatch({ ...live.metadata, resourceVersion }));
     this.#runtime.log.about({ kind: SECRET.kind, namespace, name }).info('released');
   }
 

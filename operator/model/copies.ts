@@ -59,7 +59,7 @@ export function viewExistingSecret({ metadata }: KubeObject): ExistingSecret {
 }
 
 /** A Secret that was adopted before there was an annotation for it still shows who created it. */
-function isAdopted(metadata: Metadata): boolean {
+export function isAdopted(metadata: Metadata): boolean {
   const isCreatedByOther =
     metadata.managedFields?.some(({ fieldsV1 = {} }) => 'f:type' in fieldsV1) &&
     !managesField(metadata, OPERATOR_NAME, 'type');
@@ -178,13 +178,21 @@ export function marksOf(
   };
 }
 
-/** As a merge patch, it takes them off again. */
-export const NO_MARKS = {
-  labels: { [LABELS.managedBy]: null, [LABELS.role]: null },
-  annotations: Object.fromEntries(
-    [ANNOTATIONS.source, ANNOTATIONS.deliveredTo, ANNOTATIONS.expiresAt, ANNOTATIONS.adopted].map((key) => [key, null]),
-  ),
-};
+/** The merge patch that takes our marks off this version of a copy, and leaves the Secret to its namespace. */
+export function releasePatch(metadata: Metadata): object {
+  const others = otherManagers(metadata);
+  const annotations = [ANNOTATIONS.source, ANNOTATIONS.deliveredTo, ANNOTATIONS.expiresAt, ANNOTATIONS.adopted];
+  return {
+    metadata: {
+      resourceVersion: metadata.resourceVersion,
+      labels: { [LABELS.managedBy]: null, [LABELS.role]: null },
+      annotations: Object.fromEntries(annotations.map((key) => [key, null])),
+      // While we manage its type it counts as ours, and any later resource could overwrite it unasked.
+      // The API server ignores an empty list.
+      managedFields: others.length > 0 ? others : [{}],
+    },
+  };
+}
 
 function labelsOf(content: SecretContent): StringMap {
   return { ...content.labels, ...labelsForRole('copy') };

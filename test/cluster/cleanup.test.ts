@@ -1,5 +1,6 @@
 // Each test starts where the last one ended.
 import { expect, onTestFinished, test } from 'vitest';
+import { ecrHost } from '../support/aws/names.ts';
 import { pathOf } from '../support/cluster/api.ts';
 import { podControllerOf } from '../support/operator/pods.ts';
 import { registryCredentialOf } from '../support/operator/registry-resources.ts';
@@ -29,6 +30,25 @@ test('beside a running keyferry, it removes only what a reinstall orphaned', asy
   expect(stdout).not.toContain('wanted');
   expect([await world.secret('orphan', 'orphan'), await world.entries('orphan')]).toEqual([undefined, []]);
   expect(await ours()).toMatch(/keyferry-tls.*master-wanted.*secret\/wanted/s);
+});
+
+test('an adopted Secret and its entry stay, without our marks', async () => {
+  await world.addNamespaces('own');
+  await world.api.create(secretOf('own', 'own', dockerConfigFor(ecrHost()), PULL_TYPE));
+  const resource = await world.api.create(credentialOf('own', keysOf(world.aws.addUser()), { adopt: true }));
+  await world.untilReady('own');
+  const { data } = await world.secret('own', 'own');
+  await world.keyferry.stopAll();
+  await world.api.delete(pathOf(resource));
+
+  expect(await cleanup('--yes')).toMatchObject({ code: 0, stdout: expect.stringMatching(/own +own +.*adopted/) });
+
+  const left = [
+    await world.secret('own', 'own'),
+    await world.api.get('/api/v1/namespaces/own/serviceaccounts/default'),
+  ];
+  expect(left).toMatchObject([{ data }, { imagePullSecrets: [{ name: 'own' }] }]);
+  expect(JSON.stringify(left.map(({ metadata }) => [metadata.labels, metadata.annotations]))).not.toContain('keyferry');
 });
 
 test('keyferry operator delivers from outside the cluster', async () => {
