@@ -27,7 +27,7 @@ export function assertChartCovers(schema: z.ZodType): void {
   );
 }
 
-interface CheckParts {
+interface ZodCheckDefinition {
   readonly check?: string;
   readonly format?: string;
   readonly pattern?: RegExp;
@@ -57,7 +57,7 @@ function pathsWithCode(schema: z.ZodType, path: string): string[] {
     valueType,
   }: SchemaParts = schema.def;
   // A schema such as `z.email()` is its own first check.
-  const ownCheck = 'check' in schema.def ? [schema.def as CheckParts] : [];
+  const ownCheck = 'check' in schema.def ? [schema.def as ZodCheckDefinition] : [];
   // A template fills in the default of a setting, and not one inside a list or a map.
   const isPlain = PLAIN_TYPES.test(type) || (/^(de|pre)fault$/.test(type) && !path.includes('[]'));
   const within = (parts: readonly (z.ZodType | undefined)[], at: string): string[] =>
@@ -72,7 +72,7 @@ function pathsWithCode(schema: z.ZodType, path: string): string[] {
 }
 
 /** Of the string formats, only a plain pattern is sure to mean the same to zod and to Helm. */
-function isPlainCheck({ check = '', format, pattern }: CheckParts): boolean {
+function isPlainCheck({ check = '', format, pattern }: ZodCheckDefinition): boolean {
   return format === 'regex' ? pattern?.flags === '' && isRe2(pattern.source) : PLAIN_CHECKS.test(check);
 }
 
