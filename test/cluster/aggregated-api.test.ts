@@ -87,7 +87,7 @@ describe('discovery', () => {
   test('kubectl explains the status', async () => {
     await expect
       .poll(() => kubectl('explain', 'pullcredentials.status'))
-      .toMatch(/serviceAccounts\s+<\[\]string> -required-\s+The ServiceAccounts that list it/);
+      .toMatch(/serviceAccounts\s+<\[\]string> -required-\s+The ServiceAccounts that have it in imagePullSecrets/);
   });
 
   test('promise 1: a scratch namespace deletes', async () => {
