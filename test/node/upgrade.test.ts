@@ -11,6 +11,7 @@ import { bindingPath, deploymentPath, projectedIn, serviceSecretOf } from '../su
 import { inspectHarbor, projectOf } from '../support/operator/harbor-resources.ts';
 import { accountPath, readyOf, secretPath } from '../support/operator/resources.ts';
 import { run } from '../support/process/run.ts';
+import { FIRST_RELEASE_FEATURES, synthOfRelease } from '../support/release.ts';
 import { waitFor } from '../support/wait.ts';
 import {
   clusterObjectsOf,
@@ -24,15 +25,11 @@ import {
 const [KEPT, DAMAGED] = ['upgrade-kept', 'upgrade-damaged'];
 const LEASE = `/apis/coordination.k8s.io/v1/namespaces/${OPERATOR_NAMESPACE}/leases/keyferry`;
 const WIDGETS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com';
-/** All that it has. It refuses the switch of any later feature. */
-const FIRST_RELEASE_FEATURES = { harbor: true, nodeTrust: true, secretSync: true, serviceBinding: true };
 
 async function synthesizeFirstRelease(scratch, config) {
   const { dir, error } = inject('firstRelease');
   if (error) throw new Error(error);
-  scratch.write('keyferry.yaml', config);
-  await run(process.execPath, [join(dir, 'build/cli.cjs'), 'synth'], { cwd: scratch.dir });
-  return join(scratch.dir, 'dist');
+  return synthOfRelease(dir)(scratch, config);
 }
 
 const world = useNodeWorld('upgrade', {
