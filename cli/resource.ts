@@ -1,11 +1,11 @@
 import { InvalidArgumentError } from 'commander';
 import type { KindDeclaration } from '../operator/api/declaration.ts';
+import { ALL_KINDS } from '../operator/api/features.ts';
 import type { LoginStatus } from '../operator/api/logins.ts';
 import { GROUP } from '../operator/api/names.ts';
 import type { CommonStatus, Failure } from '../operator/api/status.ts';
 import { type CustomResource, keyOf, type Ref } from '../operator/model/objects.ts';
 import type { Cluster } from './cluster.ts';
-import { ALL_KINDS } from './kinds.ts';
 import { isServed } from './reads.ts';
 
 /** What the commands read of any of keyferry's kinds. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { KindDeclaration } from '../operator/api/declaration.ts';
-import { KINDS } from '../operator/api/features.ts';
+import { ALL_KINDS, kindNamed } from '../operator/api/features.ts';
 import { IMAGE_PULL_SECRET } from '../operator/api/image-pull-secret.ts';
 import { DEFAULT_NAMESPACE } from '../operator/api/names.ts';
 import { apiVersionOf } from '../operator/api/resource-type.ts';
@@ -77,12 +77,12 @@ function installOf(config: unknown): unknown {
 }
 
 function findResourceMistakes(resource: unknown, install: unknown, path: Path): Mistake[] {
-  const known = KINDS.find(({ declaration }) => declaration.kind === fieldOf(resource, 'kind'));
+  const known = kindNamed(fieldOf(resource, 'kind'));
   if (!known) {
     return [
       {
         path: [...path, 'kind'],
-        message: `must be one of ${KINDS.map(({ declaration }) => declaration.kind).join(', ')}`,
+        message: `must be one of ${ALL_KINDS.map(({ kind }) => kind).join(', ')}`,
       },
     ];
   }
@@ -112,7 +112,7 @@ function tenantMistakesOf(resource: unknown, install: unknown, at: Path): Mistak
 
 function identityOf(resource: unknown): string | undefined {
   const metadata = fieldOf(resource, 'metadata');
-  const kind = KINDS.find(({ declaration }) => declaration.kind === fieldOf(resource, 'kind'))?.declaration;
+  const kind = kindNamed(fieldOf(resource, 'kind'))?.declaration;
   const name = fieldOf(metadata, 'name');
   if (!kind || typeof name !== 'string') return undefined;
   return JSON.stringify([kind.kind, kind.scope === 'Namespaced' && fieldOf(metadata, 'namespace'), name]);

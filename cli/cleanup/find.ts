@@ -1,4 +1,4 @@
-import { FEATURE_NAMES, planInstallation } from '../../operator/api/features.ts';
+import { ALL_KINDS, FEATURE_NAMES, planInstallation } from '../../operator/api/features.ts';
 import { PULL_SECRET_BINDING } from '../../operator/api/harbor.ts';
 import { ANNOTATIONS, DEFAULT_NAMESPACE, LABELS, OPERATOR_NAME } from '../../operator/api/names.ts';
 import { LEASE, type ResourceType, SECRET, SERVICE_ACCOUNT } from '../../operator/api/resource-type.ts';
@@ -9,7 +9,6 @@ import { isAdopted, releasePatch } from '../../operator/model/copies.ts';
 import { keyOf, type KubeObject, type Metadata, type Ref, type StringMap } from '../../operator/model/objects.ts';
 import { ownerOf, stampedOn } from '../../operator/model/owner.ts';
 import { findOperators, leaderOf, type LeaderLease } from '../installation.ts';
-import { ALL_KINDS } from '../kinds.ts';
 import { streamIfInstalled } from '../reads.ts';
 import type { OrphanPredicate, Orphan } from './orphan.ts';
 import { listBoundWorkloads, orphanedProjections } from './projections.ts';

@@ -1,10 +1,10 @@
 import { parseEcrRegistry } from '../../operator/api/aws.ts';
+import { kindNamed } from '../../operator/api/features.ts';
 import { SECRET } from '../../operator/api/resource-type.ts';
 import { isForeign, whyNotAdoptable } from '../../operator/model/copies.ts';
 import { keyOf, type Ref, type Secret } from '../../operator/model/objects.ts';
 import type { Owner } from '../../operator/model/owner.ts';
 import { registriesLostBy, type SecretContent } from '../../operator/model/secret-content.ts';
-import { kindNamed } from '../kinds.ts';
 import { FORBIDDEN } from '../reads.ts';
 import { blankContent, type SecretClaim } from './claims.ts';
 import { readCrdUid, readLastingEntries } from './observed.ts';

@@ -1,3 +1,4 @@
+import { ALL_KINDS } from '../../operator/api/features.ts';
 import { harborSecretName } from '../../operator/api/harbor-syntax.ts';
 import { HARBOR_SERVER_CONFIGURATION, type StoredServerSpec } from '../../operator/api/harbor.ts';
 import { GROUP } from '../../operator/api/names.ts';
@@ -5,7 +6,6 @@ import { NAMESPACE, SECRET } from '../../operator/api/resource-type.ts';
 import { firstOfEachName } from '../../operator/model/desired-secret.ts';
 import { accessSecretOf } from '../../operator/model/harbor/server.ts';
 import type { NamespaceView } from '../../operator/model/namespaces.ts';
-import { ALL_KINDS } from '../kinds.ts';
 import { credentialsAmong } from './credentials.ts';
 import { PlanStep } from './effects.ts';
 import type { PlanInput } from './input.ts';

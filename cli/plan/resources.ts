@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KindDeclaration } from '../../operator/api/declaration.ts';
+import { kindNamed } from '../../operator/api/features.ts';
 import { PULL_SECRET_BINDING } from '../../operator/api/harbor.ts';
 import { encodeRawKeys } from '../../operator/api/inline-keys.ts';
 import type { LoginsStatus } from '../../operator/api/logins.ts';
 import { OPERATOR_NAME } from '../../operator/api/names.ts';
 import { type CustomResource, keyOf, type Metadata, type Ref } from '../../operator/model/objects.ts';
 import { type Owner, stampedOn } from '../../operator/model/owner.ts';
-import { kindNamed } from '../kinds.ts';
 import type { PlanReader } from './reader.ts';
 import type { PlannedResource } from './report.ts';
 

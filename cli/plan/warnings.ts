@@ -1,10 +1,10 @@
+import { kindNamed } from '../../operator/api/features.ts';
 import { whyNoNamespaceMatches } from '../../operator/api/fields.ts';
 import { HARBOR_SERVER_CONFIGURATION } from '../../operator/api/harbor.ts';
 import { IMAGE_REWRITE_RULE } from '../../operator/api/rewrite.ts';
 import { routeOf, type RewriteRuleResource } from '../../operator/model/image-rules.ts';
 import type { NamespaceView } from '../../operator/model/namespaces.ts';
 import { namespaceMatcher } from '../../operator/model/selection.ts';
-import { kindNamed } from '../kinds.ts';
 import type { ForeseenCredential } from './credentials.ts';
 import { type KnownResource, nameOf, nameOfOwner } from './resources.ts';
 import type { Scenario } from './scenario.ts';

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import { ALL_KINDS } from '../../operator/api/features.ts';
 import { GROUP, VERSION } from '../../operator/api/names.ts';
 import { hasCode } from '../../operator/kube/client/errors.ts';
 import { type Cluster, type ClusterOptions, withCluster, withNamespaceOption } from '../cluster.ts';
 import { EXIT } from '../exit-codes.ts';
-import { ALL_KINDS } from '../kinds.ts';
 import { type OutputOptions, plain, print, colored, type Tone, withOutputOption } from '../output.ts';
 import { streamIfInstalled } from '../reads.ts';
 import type { Resource } from '../resource.ts';

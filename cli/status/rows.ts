@@ -1,8 +1,8 @@
+import { kindNamed } from '../../operator/api/features.ts';
 import type { LoginStatus } from '../../operator/api/logins.ts';
 import { IMAGE_REWRITE_RULE } from '../../operator/api/rewrite.ts';
 import type { Failure, StatusWarning } from '../../operator/api/status.ts';
 import { readyOf } from '../../operator/model/conditions.ts';
-import { kindNamed } from '../kinds.ts';
 import { progressOf, type Resource } from '../resource.ts';
 
 export interface StatusRow {

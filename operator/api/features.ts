@@ -45,6 +45,13 @@ export const KINDS: readonly { feature: FeatureName; declaration: KindDeclaratio
   (feature) => (FEATURES[feature].kinds ?? []).map((declaration) => ({ feature, declaration })),
 );
 
+export const ALL_KINDS: readonly KindDeclaration[] = KINDS.map(({ declaration }) => declaration);
+
+/** One of keyferry's kinds, with the feature that serves it. */
+export function kindNamed(kind: unknown): (typeof KINDS)[number] | undefined {
+  return KINDS.find(({ declaration }) => declaration.kind === kind);
+}
+
 /** A cluster-scoped object that points the API server at the operator, and so needs its CA. */
 export interface Registration {
   readonly type: ResourceType;
