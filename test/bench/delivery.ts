@@ -1,11 +1,10 @@
 // Times one credential's writes against the floor.
-import { accountPath, secretOf, secretPath } from '../support/operator/resources.ts';
+import { accountPath, requestRenewal, secretOf, secretPath } from '../support/operator/resources.ts';
 import { unwatchedFields } from './floor.ts';
 import { forEachAtOnce, residentMemory } from './measure.ts';
 import { eachRun, options } from './options.ts';
 import { memoryBudget, report, reportPairs } from './report.ts';
 import { secretsNamed, timeWork } from './stopwatch.ts';
-import { requestRenewal } from './workloads.ts';
 
 const FLOOR_BUDGET = 1.15;
 

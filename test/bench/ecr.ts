@@ -1,13 +1,14 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { secretOf } from '../support/operator/resources.ts';
+import { requestRenewal, secretOf } from '../support/operator/resources.ts';
+import { sampleDuring } from '../support/wait.ts';
 import { measureDelivery } from './delivery.ts';
-import { LATENCY_BUDGET_MS, reportLatency, sampleDuring, startLatencyProbe } from './latency.ts';
+import { LATENCY_BUDGET_MS, reportLatency, startLatencyProbe } from './latency.ts';
 import { forEachAtOnce, numbered, patiently, residentMemory } from './measure.ts';
 import { withOperator } from './operator.ts';
 import { eachRun, scaled } from './options.ts';
 import { report } from './report.ts';
-import { ecrOf, requestRenewal } from './workloads.ts';
+import { ecrOf } from './workloads.ts';
 
 const SAMPLES = scaled(100);
 const STEADY_MS = 10_000;

@@ -20,17 +20,6 @@ export async function startLatencyProbe(api, name, prefix) {
   return { ...copies, sample };
 }
 
-/** Takes one sample after another until the promise `work` ends, and at least one. */
-export async function sampleDuring(work, sample) {
-  const [samples, state] = [[], { isOver: false }];
-  async function keepSampling() {
-    do samples.push(await sample());
-    while (!state.isOver);
-  }
-  await Promise.all([work.finally(() => (state.isOver = true)), keepSampling()]);
-  return samples;
-}
-
 /** `runs` has the samples of each run. */
 export function reportLatency(when, runs, budget) {
   const fewest = Math.min(...pluck(runs, 'length'));

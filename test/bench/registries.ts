@@ -1,9 +1,10 @@
+import { requestRenewal } from '../support/operator/resources.ts';
 import { measureDelivery } from './delivery.ts';
 import { numbered, patiently } from './measure.ts';
 import { withOperator } from './operator.ts';
 import { report } from './report.ts';
 import { secretsNamed } from './stopwatch.ts';
-import { fourLoginsOf, requestRenewal } from './workloads.ts';
+import { fourLoginsOf } from './workloads.ts';
 
 const SHORT_LIFE_MS = 60_000;
 const LONG_LIFE_MS = 3_600_000;

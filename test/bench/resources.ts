@@ -1,13 +1,13 @@
 // Many resources that renew together, each with an AWS user of its own and a namespace or two.
 import { pathOf } from '../support/cluster/api.ts';
-import { secretOf, secretPath } from '../support/operator/resources.ts';
+import { COPIES, secretOf, secretPath } from '../support/operator/resources.ts';
 import { cloneKind, eventLike, FLOOR_GROUP, unwatchedFields } from './floor.ts';
 import { forEachAtOnce, numbered, patiently } from './measure.ts';
 import { withOperator } from './operator.ts';
 import { eachRun, scaled } from './options.ts';
 import { reportPairs } from './report.ts';
 import { timeWork } from './stopwatch.ts';
-import { COPIES, eachOf, manyResources } from './workloads.ts';
+import { eachOf, manyResources } from './workloads.ts';
 
 const MASTERS = '/api/v1/namespaces/keyferry-system/secrets?labelSelector=keyferry.io/role=master';
 

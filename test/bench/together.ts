@@ -2,8 +2,9 @@
 // the last one shows how far the operator got.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { podOf } from '../support/operator/pods.ts';
+import { sampleDuring } from '../support/wait.ts';
 import { rewriteRules } from './admission.ts';
-import { LATENCY_BUDGET_MS, reportLatency, sampleDuring, startLatencyProbe } from './latency.ts';
+import { LATENCY_BUDGET_MS, reportLatency, startLatencyProbe } from './latency.ts';
 import { fleet, startLeaves } from './leaves.ts';
 import { cpuLoad, forEachAtOnce, median, numbered, patiently, residentMemory, timeOf, untilIdle } from './measure.ts';
 import { EVERY_FEATURE, withOperator } from './operator.ts';

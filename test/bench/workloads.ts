@@ -8,16 +8,12 @@ import { subjectOf } from '../support/issuers/identity.ts';
 import { bindingOf, deploymentOf, serviceSecretOf } from '../support/operator/binding-resources.ts';
 import { accessSecretOf, serverOf } from '../support/operator/harbor-resources.ts';
 import { imagePullSecretOf, pullerOf, registryCredentialOf } from '../support/operator/registry-resources.ts';
-import { credentialOf, keysOf, readyOf } from '../support/operator/resources.ts';
+import { COPIES, credentialOf, keysOf, readyOf, requestRenewal } from '../support/operator/resources.ts';
 import { forEachAtOnce } from './measure.ts';
 import { TEAM_LABELS } from './operator.ts';
 import { secretsNamed } from './stopwatch.ts';
 
-export const COPIES = '/api/v1/secrets?labelSelector=keyferry.io/role=copy';
 const TEAMS = { namespaces: ['team-*'] };
-
-export const requestRenewal = (api, resource, request = randomUUID()) =>
-  api.patch(pathOf(resource), { metadata: { annotations: { 'keyferry.io/reconcile-requested-at': request } } });
 
 export const isReady = (resource) =>
   readyOf(resource)?.status === 'True' && resource.status.observedGeneration === resource.metadata.generation;

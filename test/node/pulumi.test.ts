@@ -14,6 +14,7 @@ import { follow, imagePullSecretOf, pullerOf, registryCredentialOf } from '../su
 import { credentialOf, inspect, keysOf, namespaceOf } from '../support/operator/resources.ts';
 import { REPO } from '../support/operator/synth.ts';
 import { createStack, whyNoPulumi } from '../support/pulumi/cli.ts';
+import { sampleDuring } from '../support/wait.ts';
 
 const OURS = 'app.kubernetes.io/name=keyferry';
 const UP = ['up', '--yes', '--skip-preview'];
@@ -88,11 +89,7 @@ async function expectPodToPull(resource) {
 
 /** Runs `up` while pods keep pulling, and then expects that a refresh finds nothing left to do. */
 async function upWhilePulling(namespaces) {
-  const progress = { isOver: false };
-  async function keepPulling() {
-    while (!progress.isOver) await Promise.all(namespaces.map(pull));
-  }
-  await Promise.all([stack.pulumi(...UP).finally(() => (progress.isOver = true)), keepPulling()]);
+  await sampleDuring(stack.pulumi(...UP), () => Promise.all(namespaces.map(pull)));
   await stack.pulumi(...UP, '--refresh', '--expect-no-changes', '--diff');
 }
 

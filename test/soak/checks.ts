@@ -4,11 +4,11 @@ import { residentMemory } from '../bench/measure.ts';
 import { pathOf } from '../support/cluster/api.ts';
 import { sampleOf } from '../support/metrics.ts';
 import { OPERATOR_SUBJECT } from '../support/node/deploy.ts';
-import { authsOf } from '../support/operator/resources.ts';
+import { authsOf, COPIES } from '../support/operator/resources.ts';
 import { waitFor } from '../support/wait.ts';
 import { Growth } from './growth.ts';
 import { PATIENCE, sourceOf } from './setting.ts';
-import { collectionFor, COPIES, findStrays } from './strays.ts';
+import { collectionFor, findStrays } from './strays.ts';
 import { WORKLOADS_NAMESPACE } from './workloads.ts';
 
 const NEW_KINDS = ['registrycredentials', 'imagepullsecrets'];

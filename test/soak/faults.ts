@@ -2,9 +2,9 @@ import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { brotliCompressSync, constants } from 'node:zlib';
-import { pathOf } from '../support/cluster/api.ts';
 import { FAULTS } from '../support/issuers/faults.ts';
 import { POD_RANGE } from '../support/node/layout.ts';
+import { requestRenewal } from '../support/operator/resources.ts';
 import { REPO } from '../support/operator/synth.ts';
 import { run } from '../support/process/run.ts';
 import { scratchDirectory } from '../support/process/scratch.ts';
@@ -112,9 +112,8 @@ async function breakIssuers({ api, issuers, mixed }, choose) {
     issuer.misbehave(issuer === echoing ? 'echo' : choose(Object.keys(FAULTS)), { operation: 'exchange' }),
   );
   try {
-    const annotations = { 'keyferry.io/reconcile-requested-at': String(startedAt) };
     for (const resource of [mixed, ...(await api.list('/apis/keyferry.io/v1alpha1/imagepullsecrets'))])
-      await api.patch(pathOf(resource), { metadata: { annotations } }).catch(unlessGone);
+      await requestRenewal(api, resource).catch(unlessGone);
     const isAsked = () => echoing.calls({ outcome: 'echo' }).some(({ time }) => time >= startedAt);
     await Promise.all([waitFor('a call to a broken issuer', isAsked, PATIENCE), sleep(OUTAGE_MS)]);
   } finally {

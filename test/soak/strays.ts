@@ -1,9 +1,8 @@
 import { pathOf } from '../support/cluster/api.ts';
 import { projectedIn } from '../support/operator/binding-resources.ts';
-import { authsOf, readyOf } from '../support/operator/resources.ts';
+import { authsOf, COPIES, readyOf } from '../support/operator/resources.ts';
 import { sourceOf } from './setting.ts';
 
-export const COPIES = '/api/v1/secrets?labelSelector=keyferry.io/role=copy';
 export const collectionFor = (plural) => `/apis/keyferry.io/v1alpha1/${plural}`;
 
 const PATHS = {

@@ -21,3 +21,14 @@ export async function waitFor(what, check, { timeout = 60_000, interval, signal 
   } while (Date.now() < startedAt + timeout);
   throw new Error(`timed out after ${timeout} ms waiting for ${what}${cause ? `: ${cause.message}` : ''}`, { cause });
 }
+
+/** Takes one sample after another until the promise `work` ends, and at least one. */
+export async function sampleDuring(work, sample) {
+  const [samples, state] = [[], { isOver: false }];
+  async function keepSampling() {
+    do samples.push(await sample());
+    while (!state.isOver);
+  }
+  await Promise.all([work.finally(() => (state.isOver = true)), keepSampling()]);
+  return samples;
+}

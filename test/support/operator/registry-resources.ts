@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { pathOf } from '../cluster/api.ts';
-import { accountOf, authsOf, readyOf, secretPath } from './resources.ts';
+import { accountOf, authsOf, readyOf, requestRenewal, secretPath } from './resources.ts';
 
 /** A RegistryCredential whose Secret has its name, and which selects the namespaces that start with its name. */
 export const registryCredentialOf = (name, logins, spec = {}) => ({
@@ -42,7 +42,7 @@ export function follow(api, resource) {
     edit: (spec) => api.patch(path, { spec }),
     async renew() {
       const request = String(performance.now());
-      await api.patch(path, { metadata: { annotations: { 'keyferry.io/reconcile-requested-at': request } } });
+      await requestRenewal(api, resource, request);
       await expect.poll(status).toMatchObject({ lastHandledReconcileAt: request });
     },
   };

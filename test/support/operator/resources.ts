@@ -1,6 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { REGION } from '../aws/names.ts';
+import { pathOf } from '../cluster/api.ts';
 
 export const CREDENTIALS = '/apis/keyferry.io/v1alpha1/awsecrcredentials';
+export const COPIES = '/api/v1/secrets?labelSelector=keyferry.io/role=copy';
 
 export const secretPath = (namespace, name) => `/api/v1/namespaces/${namespace}/secrets/${name}`;
 export const accountPath = (namespace, name = 'default') => `/api/v1/namespaces/${namespace}/serviceaccounts/${name}`;
@@ -38,6 +41,9 @@ export const authsOf = (secret) =>
 
 export const readyOf = (resource) => resource?.status?.conditions?.find(({ type }) => type === 'Ready');
 
+export const requestRenewal = (api, resource, request = randomUUID()) =>
+  api.patch(pathOf(resource), { metadata: { annotations: { 'keyferry.io/reconcile-requested-at': request } } });
+
 /** Shorthands for what tests ask of a cluster that keyferry runs in. */
 export function inspect(api) {
   const credential = (name) => api.get(`${CREDENTIALS}/${name}`);
@@ -60,9 +66,6 @@ export function inspect(api) {
     },
     status: async (name) => (await credential(name))?.status,
     events: (name) => api.list(`/api/v1/events?fieldSelector=involvedObject.name=${name}`),
-    forceRenewal: (name, value = new Date().toISOString()) =>
-      api.patch(`${CREDENTIALS}/${name}`, {
-        metadata: { annotations: { 'keyferry.io/reconcile-requested-at': value } },
-      }),
+    forceRenewal: (name, value = new Date().toISOString()) => requestRenewal(api, credentialOf(name), value),
   };
 }
