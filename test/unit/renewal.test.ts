@@ -244,6 +244,35 @@ describe('verify', () => {
     expect([sim.validRegions(), sim.error.reason]).toEqual([['a', 'b'], 'LoginRefused']);
   });
 
+  test('replaces a token that was revoked, with one call', async () => {
+    const sim = await verified();
+    const first = sim.password();
+    sim.check = ({ password }) => (password === first ? 'refused' : 'passed');
+
+    await sim.run(HOUR);
+    expect([sim.password() === first, sim.error]).toEqual([false, undefined]);
+
+    await sim.run(3 * HOUR);
+    expect(sim.calls.map(({ scope }) => scope)).toEqual(['a', 'b', 'a']);
+  });
+
+  test('backs off from the issuer while every token is refused, and writes none of them', async () => {
+    const sim = simulate();
+    const start = sim.now;
+    sim.check = () => 'refused';
+    await sim.run(10_000);
+    const saves = sim.saves;
+
+    await sim.run(HOUR);
+    sim.restart();
+    await sim.run(4 * HOUR);
+
+    const minutes = sim.calls.filter(({ scope }) => scope === 'a').map(({ at }) => Math.floor((at - start) / MINUTE));
+    // The restart costs one call, and the back-off goes on where it was.
+    expect(minutes).toEqual([0, 1, 2, 4, 8, 16, 32, 60, 64, 128, 256]);
+    expect([sim.saves, sim.error.reason]).toEqual([saves, 'LoginRefused']);
+  });
+
   test('lets a token through when the registry cannot tell, but takes back no refusal', async () => {
     const sim = await verified();
     const first = sim.password();

@@ -2,7 +2,7 @@ import type { Clock } from '../../base/clock.ts';
 import { asOperatorError, OperatorError } from '../../base/errors.ts';
 import { digestOf } from '../../base/text.ts';
 import type { CopiedIdentity, IdentitySources, LoginSpec, Principal } from '../issuers/issuer.ts';
-import { isForced, needsNewToken, nextDeadline } from './schedule.ts';
+import { isForced, needsNewToken, nextDeadline, replacementTime } from './schedule.ts';
 import { withinSize } from './size.ts';
 import type { PoolAnswer, TokenOrder, TokenPool } from './token-pool.ts';
 import { isExpired, type RenewalSpec, slotsFor, type Token, type TokenSlot, withoutLapsedLogin } from './tokens.ts';
@@ -125,10 +125,12 @@ export class Renewer {
         return { ...slot, identity: undefined, token: slot.held, isNew: false, error: principal, nextAt: Infinity };
       const notBefore = isForced(slot.held, request) ? requestedAt : 0;
       const isDue = needsNewToken(slot.held, { ...facts, identity: principal.id });
-      const answer = isDue
-        ? this.#order(principal, { scope: slot.scope.name, asker: name, notBefore, requestedAt })
-        : undefined;
-      const vetted = vet(slot, answer?.is === 'ready' ? answer.token : undefined, { check, notBefore, now });
+      const issuedFrom = isDue ? notBefore : replacementTime(slot.held, now);
+      const answer =
+        issuedFrom === undefined
+          ? undefined
+          : this.#order(principal, { scope: slot.scope.name, asker: name, notBefore: issuedFrom, requestedAt });
+      const vetted = vet(slot, answer?.is === 'ready' ? answer.token : undefined, { check, isDue, notBefore, now });
       return { ...slot, ...withAnswer(vetted, answer, now), identity: principal.id };
     });
   }

@@ -26,7 +26,7 @@ export interface TokenOrder {
   readonly scope: string;
   /** The resource to wake when the issuer has answered. */
   readonly asker: string;
-  /** For a forced renewal: only a call from this time on counts. */
+  /** For a forced renewal, or to replace a refused token: only a call from this time on counts. */
   readonly notBefore: number;
   /** When a renewal was last asked for. An earlier failure's back-off ends, also for a login that has no token yet. */
   readonly requestedAt?: number;

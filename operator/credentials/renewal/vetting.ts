@@ -5,6 +5,8 @@ import type { CheckOrder, CheckState } from './verifier.ts';
 
 export interface VettingFacts {
   readonly check: (order: CheckOrder) => CheckState;
+  /** If not, a new token is offered only because the held one is refused, and must pass to replace it. */
+  readonly isDue: boolean;
   readonly notBefore: number;
   readonly now: number;
 }
@@ -34,7 +36,7 @@ export function vet(slot: TokenSlot, offered: Token | undefined, facts: VettingF
   if (!fresh) return kept;
 
   const hasLapsed = held !== undefined && isExpired(held.token, facts.now);
-  const waiting = hasLapsed ? undefined : whileUnchecked(kept, fresh);
+  const waiting = hasLapsed ? undefined : whileUnchecked(kept, fresh, facts);
   if (waiting) return waiting;
   const error = refusalOf(fresh.token) ?? lossOf(fresh.token, kept.token);
   if (!error) return { ...fresh, token: { ...fresh.token, isStopgap: undefined }, isNew: true };
@@ -43,10 +45,13 @@ export function vet(slot: TokenSlot, offered: Token | undefined, facts: VettingF
   return { ...fresh, token: { ...fresh.token, isStopgap: mayCopiesWork(kept.token) }, isNew: true, error };
 }
 
-/** Undefined once the registry has answered. */
-function whileUnchecked(kept: Vetted, { awaitedSince, deferral, nextAt }: Tried): Vetted | undefined {
-  if (deferral) return { ...kept, error: deferral, nextAt: Math.min(kept.nextAt, nextAt) };
-  return awaitedSince === undefined ? undefined : { ...kept, awaitedSince };
+/** Undefined once the registry has answered or, for a token that is not due, has accepted the new one. */
+function whileUnchecked(kept: Vetted, fresh: Tried, { isDue }: VettingFacts): Vetted | undefined {
+  const { token, awaitedSince, deferral } = fresh;
+  const nextAt = Math.min(kept.nextAt, fresh.nextAt);
+  if (deferral) return { ...kept, error: deferral, nextAt };
+  if (awaitedSince !== undefined) return { ...kept, awaitedSince };
+  return isDue || token.check?.result === 'passed' ? undefined : { ...kept, nextAt };
 }
 
 /** With no token before this one, nobody knows what the copies hold: the master may be lost, or they may be adopted. */
