@@ -24,6 +24,7 @@ import type { Ref } from '../model/objects.ts';
 import { isSameResource, type Owner, stampOf } from '../model/owner.ts';
 import { loginsFor } from '../registry/logins.ts';
 import type { Reference } from '../registry/reference.ts';
+import { accountQuota } from './account-quota.ts';
 import { Claims, type OwnerRef } from './claims.ts';
 import { ExistingSecrets } from './existing-secrets.ts';
 import { Retentions } from './retention.ts';
@@ -52,7 +53,7 @@ export class DeliveryState {
     this.accounts = runtime.informers.start({
       type: SERVICE_ACCOUNT,
       view: viewCachedAccount,
-      quota: { max: runtime.limits.serviceAccounts, isExempt: ({ name }) => name === 'default' },
+      quota: accountQuota(runtime.limits.serviceAccounts),
     });
     runtime.exportLimit('serviceAccounts', this.accounts);
   }

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { Keyferry } from '../../constructs/index.ts';
 import { consultHistory } from '../../operator/model/rescue-history.ts';
 import { judgeRescue } from '../../operator/model/rescue.ts';
+import { readFacts } from '../../operator/pods/rescue/facts.ts';
 import { podControllerOf, stuckStatusOf } from '../support/operator/pods.ts';
 
 const IMAGE = 'private.example/team/app:1';
@@ -175,6 +176,14 @@ describe('consultHistory', () => {
     expect(Object.keys(JSON.parse(pruned))).toEqual(['7/pull', 'web/pull']);
     expect(consult(400, [old], { history: '{"web/pull":1' }).history).toBe(history);
   });
+});
+
+test('rescue does not count on the webhook, and so does not probe it, where it is never called', async () => {
+  const reader = { get: async ({ kind }) => (kind === 'Pod' ? { metadata: { uid: 'of-pod' } } : undefined) };
+  const parts = { runtime: { namespace: 'keyferry', reader }, hasPodSecrets: true };
+  const countsOnWebhook = async (name) => (await readFacts(parts, { uid: 'of-pod' }, { name })).hasPodSecrets;
+
+  expect(await Promise.all(['shop', 'kube-system', 'keyferry'].map(countsOnWebhook))).toEqual([true, false, false]);
 });
 
 test('only podRescue may evict, only podSecrets sees pods, and both need something to deliver', () => {

@@ -1,0 +1,88 @@
+// How the real parts are joined, with no API server: the tests fill the caches and run the queues.
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { ANNOTATIONS, IDENTITY_ALLOWED, LABELS } from '../../operator/api/names.ts';
+import { CopyReconciler } from '../../operator/delivery/copy-reconciler.ts';
+import { Delivery } from '../../operator/delivery/delivery.ts';
+import { DeliveryState } from '../../operator/delivery/state.ts';
+import { Runtime } from '../../operator/kube/controller/runtime.ts';
+import { Server } from '../../operator/serving/server.ts';
+
+const log = { about: () => log, debug() {}, info() {}, warn() {} };
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => {
+  vi.restoreAllMocks();
+  vi.useRealTimers();
+});
+
+/** Its requests wait for their credentials for ever, so none is sent. */
+function offlineRuntime(limits = {}) {
+  const endpoint = { server: new URL('https://cluster.invalid'), access: () => new Promise(() => {}) };
+  const settings = {
+    KEYFERRY_NAMESPACE: 'keyferry',
+    KEYFERRY_LEASE_SECONDS: 15,
+    KEYFERRY_TIMEOUT_SECONDS: 10,
+    KEYFERRY_WATCH_SECONDS: 60,
+    KEYFERRY_LIMITS: limits,
+  };
+  return new Runtime({ endpoint, log, settings });
+}
+
+function run(queue) {
+  const term = new AbortController();
+  void queue.run(term.signal);
+  onTestFinished(() => term.abort());
+}
+
+test('when the clock jumps, every controller reconciles all its keys again', async () => {
+  const runtime = offlineRuntime();
+  const reconciled = [];
+  const reconcile = async (key) => (reconciled.push(key), 'done');
+  for (const name of ['a', 'b'])
+    run(runtime.controller({ name, kind: 'Test', concurrency: 1, allKeys: () => [name], reconcile }));
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect(reconciled).toEqual(['a', 'b']);
+
+  vi.setSystemTime(Date.now() + 3_600_000);
+  await vi.advanceTimersByTimeAsync(60_000);
+
+  expect(reconciled).toEqual(['a', 'b', 'a', 'b']);
+});
+
+test("an administrator's renewal is written before those of tenants that came first", async () => {
+  const runtime = offlineRuntime();
+  const controllers = vi.spyOn(runtime, 'controller');
+  const reconcile = vi.spyOn(CopyReconciler.prototype, 'reconcile').mockResolvedValue('done');
+  const { state } = new Delivery(runtime, new Server(log));
+  const copies = controllers.mock.results[controllers.mock.calls.findIndex(([{ name }]) => name === 'copies')].value;
+  const owners = {
+    first: { kind: 'ImagePullSecret', namespace: 'first', name: 'pull' },
+    second: { kind: 'ImagePullSecret', namespace: 'second', name: 'pull' },
+    shop: { kind: 'RegistryCredential', name: 'pull' },
+  };
+  run(copies);
+
+  for (const [namespace, owner] of Object.entries(owners)) {
+    state.claims.set(namespace, [{ name: 'pull', owner }]);
+    copies.add(`${namespace}/pull`, 'bulk');
+  }
+  await vi.advanceTimersByTimeAsync(0);
+
+  expect(reconcile.mock.calls.flat()).toEqual(['shop/pull', 'first/pull', 'second/pull']);
+});
+
+test('past limits.serviceAccounts, the accounts in use are held, however late they are listed, and no more', () => {
+  const { accounts } = new DeliveryState(offlineRuntime({ serviceAccounts: 3 }));
+  const identity = { labels: { [LABELS.identity]: IDENTITY_ALLOWED } };
+  const stamped = { annotations: { [ANNOTATIONS.attached]: '{"pull":"stamp"}' } };
+  const heldAfter = (names, metadata) => {
+    for (const name of names)
+      accounts.putListed({ metadata: { namespace: 'full', name, uid: name, resourceVersion: '1', ...metadata } });
+    return accounts.inNamespace('full').map(({ name }) => name);
+  };
+
+  expect(heldAfter(['a', 'b', 'c', 'd', 'default'])).toContain('default');
+  expect(heldAfter(['e', 'f', 'g'], stamped)).toEqual(['default', 'e', 'f']);
+  expect(heldAfter(['x', 'y', 'z'], identity)).toEqual(['default', 'x', 'y']);
+  expect([...accounts.truncated]).toEqual(['full']);
+});
