@@ -30,6 +30,12 @@ async function startBehind(startProxy, env) {
 
 const listsOf = (proxy, path) => proxy.requests.filter((request) => request.path.startsWith(`${path}limit=`)).length;
 const untilWatching = (proxy, path) => expect.poll(() => proxy.openWatches().join()).toContain(path);
+/** The open watches, less what differs each time that one is resumed. */
+const watchedThrough = (proxy) =>
+  proxy
+    .openWatches()
+    .map((path) => path.replaceAll(/&(timeoutSeconds|resourceVersion)=\d+/g, ''))
+    .toSorted();
 const deleteCopy = () => world.api.delete(secretPath('shop', 'shop'));
 const untilDelivered = (namespace) => expect.poll(() => world.secret(namespace, 'shop')).toBeDefined();
 const interruptionsOf = (replica) =>
@@ -112,7 +118,10 @@ test('connections that go silent are replaced, and the Lease is kept', async () 
 test('the watches are as many with 55 more key Secrets and Secret names, and all are followed', async () => {
   const { proxy, replica } = await startBehind(startWatchProxy, LONG_WATCHES);
   const watches = await replica.metric('keyferry_watches');
-  await expect.poll(proxy.openWatches).toHaveLength(watches);
+  // A new leader replaces its watches of master Secrets, and reconciles only after that.
+  await expect.poll(() => replica.metric('keyferry_reconcile_duration_seconds_count')).toBeGreaterThan(0);
+  let before;
+  await expect.poll(() => (before = watchedThrough(proxy))).toHaveLength(watches);
   const { accessKeyId, secretAccessKey } = world.aws.addUser();
   const keys = { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey };
   const names = Array.from({ length: 55 }, (_, index) => `many-${index}`);
@@ -127,7 +136,7 @@ test('the watches are as many with 55 more key Secrets and Secret names, and all
 
   await expect.poll(() => world.api.list('/api/v1/namespaces/many/secrets')).toHaveLength(names.length);
   // The API server may just have ended one that fell behind. None ends by itself, so an extra one would stay.
-  await expect.poll(proxy.openWatches).toHaveLength(watches);
+  await expect.poll(() => watchedThrough(proxy)).toEqual(before);
   expect(await replica.metric('keyferry_watches')).toBe(watches);
 });
 
