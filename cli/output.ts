@@ -10,9 +10,7 @@ const MARKS = { good: ['green', '✓'], bad: ['red', '✗'], unknown: ['yellow',
 export type Tone = keyof typeof MARKS;
 
 export function withOutputOption(command: Command): Command {
-  return command.addOption(
-    new Option('-o, --output <format>', 'print data in place of text').choices(['json', 'yaml']),
-  );
+  return command.addOption(new Option('-o, --output <format>', 'print data instead of text').choices(['json', 'yaml']));
 }
 
 export function print({ output }: OutputOptions, data: object, text: () => string): void {

@@ -12,7 +12,7 @@ import { addSynth } from './synth.ts';
 
 export function createProgram(): Command {
   const program = new Command('keyferry')
-    .description('Installs and looks after keyferry, the operator that delivers credentials and keeps them fresh.')
+    .description('Installs and manages keyferry, the operator that delivers credentials and keeps them fresh.')
     .version(KEYFERRY_VERSION)
     .exitOverride();
   for (const add of [

@@ -38,7 +38,7 @@ async function renew(cluster: Cluster, named: ResourceName, options: RenewOption
     metadata: { annotations: { [ANNOTATIONS.reconcileRequestedAt]: request } },
   });
   // Progress goes to standard error, which leaves standard output to the result.
-  console.error(`Asked for a renewal of ${title}.`);
+  console.error(`Requested a renewal of ${title}.`);
 
   const resource = await untilHandled(() => readResource(cluster, named), options.timeout);
   const { status, reason, message = '' } = readyOf(resource.status) ?? {};
@@ -57,7 +57,7 @@ async function untilHandled(read: () => Promise<Resource>, timeoutMs: number): P
     if (isHandled && readyOf(resource.status)?.reason !== 'Progressing') return resource;
     const waitedMs = performance.now() - startedAt;
     if (waitedMs > timeoutMs)
-      throw new Error('the renewal has not finished in time, and stays asked for; see keyferry status');
+      throw new Error('the renewal has not finished in time, and is still requested; see keyferry status');
     if (waitedMs < reminders * REMINDER_MS) continue;
     reminders += 1;
     console.error(`Still waiting after ${Math.round(waitedMs / 1000)} s; ready: ${progressOf(resource) ?? 'not yet'}.`);

@@ -30,13 +30,13 @@ interface CheckOptions extends ClusterOptions, OutputOptions {
 
 export function addCheck(program: Command): void {
   withOutputOption(withNamespaceOption(program.command('check')))
-    .description('say why pods fail to pull and what cures them, or whether an image would pull')
+    .description('show why pods cannot pull and how to fix it, or whether an image would pull')
     .argument('[image | KIND/NAME]', 'an image, or a pod, deploy, sts, ds, job or cronjob (default: all pods)')
     .option('-A, --all-namespaces', 'check the pods of all namespaces')
-    .option('--service-account <name>', "for an image: the imagined pod's ServiceAccount (default: default)")
+    .option('--service-account <name>', "for an image: the simulated pod's ServiceAccount (default: default)")
     .option(
       '--image-pull-secret <name>',
-      "for an image: an entry of the imagined pod's own list; repeat it for more",
+      "for an image: a Secret in the simulated pod's imagePullSecrets; may be repeated",
       (name, names?: string[]) => [...(names ?? []), name],
     )
     .action((subject: string | undefined, options: CheckOptions, command: Command) => {

@@ -1,4 +1,4 @@
-// The lines of a cure, for a POSIX shell. What only the user knows is a variable, and a step that is no command a comment.
+// The lines of a fix, for a POSIX shell. What only the user knows is a variable, and a step that is no command a comment.
 // An interactive zsh runs comments too, so none may hold an apostrophe or a tenant's free text.
 import { HARBOR_ANNOTATIONS } from '../../operator/api/harbor-syntax.ts';
 import { LABELS } from '../../operator/api/names.ts';
@@ -30,7 +30,7 @@ function append(path: string, value: unknown): string[] {
   return jsonPatch({ op: 'add', path: `${path}/-`, value });
 }
 
-export class CureCommands {
+export class FixCommands {
   readonly #facts: PullFacts;
   /** Those that chose the cluster, so that no command goes to another. */
   readonly #flags: readonly string[];
@@ -151,7 +151,7 @@ export class CureCommands {
     return `${this.#facts.pull.workload?.kind} ${this.#facts.pull.workload?.name}`;
   }
 
-  /** An account with no list may have one by the time that this runs, as from another cure. That must not be replaced. */
+  /** An account with no list may have one by the time that this runs, as from another fix. That must not be replaced. */
   #attach(account: string, name: string): string {
     const path = '/imagePullSecrets';
     const extend = this.#here('patch', account, ...append(path, { name }));

@@ -77,7 +77,7 @@ function imageFieldOf({ spec }: Pod, name: string, message: string): Pick<Failed
 }
 
 function workloadOf({ ownerReferences, labels }: Metadata): FailedPull['workload'] {
-  // The API server checks neither an owner's kind nor its name, and both go into cures.
+  // The API server checks neither an owner's kind nor its name, and both go into fixes.
   const owner = ownerReferences?.find(
     ({ controller, kind, name }) => controller && KIND.test(kind) && objectName.safeParse(name).success,
   );

@@ -1,7 +1,7 @@
 import { compareText } from '../../operator/base/text.ts';
 import { colored, counted, plain } from '../output.ts';
 import { formatTable } from '../table.ts';
-import { explain, type Explanation } from './cures.ts';
+import { explain, type Explanation } from './fixes.ts';
 import { diagnose, type PullCause, type PullFacts } from './diagnosis.ts';
 import { type KubeletError, withoutCredentials } from './kubelet-errors.ts';
 
@@ -10,7 +10,7 @@ const MAX_PODS = 5;
 
 const FEATURE_HINTS = {
   podSecrets: 'With features.podSecrets, keyferry adds it to such pods as they are created.',
-  podRescue: 'With features.podRescue, keyferry replaces such pods by itself.',
+  podRescue: 'With features.podRescue, keyferry evicts such pods automatically.',
 };
 
 interface AffectedPod {
@@ -22,7 +22,7 @@ interface AffectedPod {
   readonly commands: readonly string[];
 }
 
-export interface CauseGroup extends Pick<Explanation, 'message' | 'cure'> {
+export interface CauseGroup extends Pick<Explanation, 'message' | 'fix'> {
   readonly reason: PullCause['reason'];
   feature: Explanation['feature'];
   readonly pods: AffectedPod[];
@@ -41,9 +41,9 @@ export function groupByCause(all: readonly PullFacts[], flags: readonly string[]
   const groups = new Map<string, CauseGroup>();
   for (const facts of all) {
     const diagnosis = diagnose(facts);
-    const { message, cure, commands, feature } = explain(diagnosis, facts, flags);
-    const key = `${message}\n${cure}`;
-    const group = groups.get(key) ?? { reason: diagnosis.reason, message, cure, feature, pods: [] };
+    const { message, fix, commands, feature } = explain(diagnosis, facts, flags);
+    const key = `${message}\n${fix}`;
+    const group = groups.get(key) ?? { reason: diagnosis.reason, message, fix, feature, pods: [] };
     const { namespace, pod: name, node, image, error: kubelet } = facts.pull;
     group.feature ??= feature;
     group.pods.push({
@@ -68,17 +68,17 @@ export function formatReport({ pods: { total, failing, pending }, causes, unseen
       : `${colored('good')} No pod ${where} fails to pull, of ${total}.`;
   const notes = [
     ...(pending > 0 ? [`${counted(pending, 'pod')} ${pending === 1 ? 'has' : 'have'} yet to pull.`] : []),
-    ...(more > 0 ? [`The ${MAX_CAUSES} commonest of ${causes.length} causes follow; -o json has all.`] : []),
+    ...(more > 0 ? [`The ${MAX_CAUSES} most common of ${causes.length} causes follow; -o json has all.`] : []),
   ];
   const head = [[verdict, ...notes].join(' '), ...(unseen.length > 0 ? [formatUnseen(unseen)] : [])];
   return [head.join('\n'), ...causes.slice(0, MAX_CAUSES).map(formatCause)].join('\n\n');
 }
 
 function formatUnseen(kinds: readonly string[]): string {
-  return `${colored('unknown')} Could not read, so a cause may lie there: ${kinds.join(', ')}.`;
+  return `${colored('unknown')} Could not read these kinds, so a cause may be missing: ${kinds.join(', ')}.`;
 }
 
-function formatCause({ reason, message, cure, feature, pods }: CauseGroup): string {
+function formatCause({ reason, message, fix, feature, pods }: CauseGroup): string {
   const shown = pods.slice(0, MAX_PODS);
   const more = pods.length - shown.length;
   const table = formatTable(shown.map(({ namespace, name, image }) => [`${namespace}/${name}`, plain(image)]));
@@ -89,7 +89,7 @@ function formatCause({ reason, message, cure, feature, pods }: CauseGroup): stri
     ...table.split('\n'),
     ...(more > 0 ? [`and ${more} more; -o json has each, with its commands`] : []),
     `kubelet: ${plain(kubelet?.message || (kubelet?.reason ?? ''))}`,
-    `Cure: ${plain(cure)}${feature ? ` ${FEATURE_HINTS[feature]}` : ''}`,
+    `Fix: ${plain(fix)}${feature ? ` ${FEATURE_HINTS[feature]}` : ''}`,
     ...[...commands].map((command) => `  ${command}`),
   ];
   return [`${colored('bad', reason)}: ${plain(message)}`, ...lines.map((line) => `  ${line}`)].join('\n');

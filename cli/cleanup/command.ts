@@ -24,7 +24,7 @@ export function addCleanup(program: Command): void {
 
 async function cleanUp({ client, server }: Cluster, { yes }: CleanupOptions): Promise<void> {
   const { isInstalled, orphans } = await findOrphans(client);
-  if (isInstalled) console.log('keyferry is installed, so only what no existing resource asks for is left over.');
+  if (isInstalled) console.log('keyferry is installed, so only what was delivered for deleted resources is left over.');
   if (orphans.length === 0) return console.log('Nothing is left over.');
 
   const rows = orphans.map(({ type, ref, note }) => [type.kind, ref.namespace ?? '', ref.name, plain(note)]);

@@ -123,7 +123,7 @@ async function findRuntimeObjects(client: Client, leases: readonly LeaderLease[]
       found.push({
         type,
         ref: { name },
-        note: 'leads to no operator',
+        note: 'points to no operator',
         remove: () => client.delete(type, { name, uid: live.metadata.uid }),
       });
   }

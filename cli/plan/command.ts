@@ -23,11 +23,11 @@ export function addPlan(program: Command): void {
     .addOption(new Option('-c, --config <file>', `the config (default: ${DEFAULT_CONFIG_FILE})`).conflicts('filename'))
     .option(
       '-f, --filename <path>',
-      'manifests: a file, a folder, or - for standard input; may be repeated',
+      'manifests: a file, a directory, or - for standard input; may be repeated',
       (path: string, others: string[] | undefined) => [...(others ?? []), path],
     )
-    .option('-l, --selector <labels>', 'only resources with these labels count as missing from the files')
-    .option('--no-prune', 'the files are only a part: no resource counts as missing from them')
+    .option('-l, --selector <labels>', 'consider only resources with these labels for pruning')
+    .option('--no-prune', 'consider no resources for pruning, as when planning one file out of many')
     .option('--names', 'list each namespace, pod, project and image')
     .option('--exit-code', `exit with ${EXIT.changed} if something would change`)
     .action((options: PlanOptions) => withCluster(options, (cluster) => showPlan(cluster, options)));

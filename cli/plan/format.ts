@@ -18,12 +18,16 @@ const RESOURCE_MARKS = { create: '+', update: '~', unknown: '?' } as const;
 /** In the order in which they are shown, losses first. */
 const SECRET_ACTIONS: Record<SecretAction, { mark: DiffMark; counted: string; detail?: string }> = {
   delete: { mark: '-', counted: 'to delete' },
-  retire: { mark: '-', counted: 'to retire', detail: 'stays fresh until nothing lists it' },
+  retire: { mark: '-', counted: 'to retire', detail: 'is kept renewed until nothing uses it' },
   create: { mark: '+', counted: 'to create' },
   adopt: { mark: '~', counted: 'to adopt', detail: 'adopted' },
   takeOver: { mark: '~', counted: 'to take over', detail: 'taken over' },
   update: { mark: '~', counted: 'to update' },
-  release: { mark: '~', counted: 'to release', detail: "stays without keyferry's marks, and is not renewed" },
+  release: {
+    mark: '~',
+    counted: 'to release',
+    detail: "stays without keyferry's labels and annotations, and is not renewed",
+  },
   keep: { mark: '!', counted: 'left as they are', detail: 'stays as it is, and is not renewed' },
   skip: { mark: '!', counted: 'not written', detail: 'not written' },
 };
@@ -93,7 +97,7 @@ function summaryOf(report: PlanReport): string {
   ];
   const pruning = [`${counted(ifPruned.resources.length, 'resource')} to delete`, ...countsOf(ifPruned)];
   return [
-    ...(result === 'incomplete' ? ['This plan is incomplete: there is more than you may see.'] : []),
+    ...(result === 'incomplete' ? ['This plan is incomplete: you may not read everything that it needs.'] : []),
     ...(applying.length > 0 ? [`Plan: ${applying.join(', ')}.`] : []),
     ...(ifPruned.resources.length > 0 ? [`If pruned: ${pruning.join(', ')}.`] : []),
   ].join('\n');
@@ -114,7 +118,7 @@ function countsOf({ secrets, projects, images }: PlanEffects): string[] {
     ]),
     [pods.size, 'running pod', 'affected'],
     [projects.length, 'Harbor project', 'to create'],
-    [new Set(images.map(({ image }) => image)).size, 'image', 'to redirect'],
+    [new Set(images.map(({ image }) => image)).size, 'image', 'to rewrite'],
   ];
   return counts.filter(([size]) => size > 0).map(([size, noun, what]) => `${counted(size, noun)} ${what}`);
 }
@@ -171,7 +175,7 @@ function imageEntries(images: readonly PlannedImage[]): DiffEntry[] {
     (all) => {
       const [{ resource, image, to, checksUpstream }] = all;
       const [distinct, pods] = [new Set(all.map((one) => one.image)), new Set(all.flatMap((one) => one.pods))];
-      const verb = image === to ? 'no longer redirected' : 'redirected';
+      const verb = image === to ? 'no longer rewritten' : 'rewritten';
       return {
         mark: '~',
         text: `${counted(distinct.size, 'image')} of ${counted(pods.size, 'running pod')}, ${verb} by ${resource}`,

@@ -132,7 +132,7 @@ function findNearMisses(object: unknown): Mistake[] {
   if (kinds.length > 0) return [{ path: ['kind'], message: `must be one of ${kinds.join(', ')}` }];
   const listed = fieldOf(object, 'resources');
   const isConfig = fieldOf(object, 'kind') === undefined && Array.isArray(listed) && listed.some(typeOf);
-  return isConfig ? [{ path: ['resources'], message: 'this is a config, and no manifest; give it to --config' }] : [];
+  return isConfig ? [{ path: ['resources'], message: 'this is a config, not a manifest; pass it with --config' }] : [];
 }
 
 function declared(type: KindDeclaration, { metadata, spec }: WrittenManifest, namespace: string): DeclaredResource {

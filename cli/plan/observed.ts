@@ -54,7 +54,7 @@ export async function readSecrets(
   isWanted: (name: string) => boolean,
 ): Promise<ReadonlyMap<string, HeldSecrets>> {
   const secrets = new Map<string, Map<string, HeldSecret>>();
-  const consequence = "each is taken to be as the cluster's resources ask, with no stranger's in the way";
+  const consequence = "they are assumed to match the cluster's resources, with no name conflicts";
   await reader.list(SECRET, { metadataOnly: true, consequence }, (secret) => {
     if (!isLabelledCopy(secret.metadata) && !isWanted(secret.metadata.name)) return;
     const { namespace = '', name, is, owner, isAdopted, isForArgo } = viewExistingSecret(secret);
@@ -69,7 +69,7 @@ export async function readSecrets(
 /** By namespace. */
 export async function readPods(reader: PlanReader): Promise<ReadonlyMap<string, readonly RunningPod[]>> {
   const pods = new Map<string, RunningPod[]>();
-  const consequence = 'which pods rely on a Secret, and which images would be redirected, is not known';
+  const consequence = 'which pods rely on a Secret, and which images would be rewritten, is not known';
   await reader.list<Pod & KubeObject>(POD, { consequence }, (pod) => {
     if (hasEnded(pod)) return;
     const [{ namespace = '', name, labels = {} }, originals] = [pod.metadata, originalsOf(pod)];

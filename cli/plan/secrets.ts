@@ -75,7 +75,7 @@ async function deliver(claim: SecretClaim, transition: Transition): Promise<Secr
   if (held.is === 'foreign') {
     const { refusal, proviso } = await lookups.adoptionOf(claim, claim.content, namespace);
     return refusal
-      ? { action: 'skip', note: `a stranger's Secret cannot be adopted: ${refusal}` }
+      ? { action: 'skip', note: `the existing Secret cannot be adopted: ${refusal}` }
       : { action: 'adopt', note: proviso };
   }
   const notes = describeLogins(claimBehind(claim.name, transition), claim);
@@ -90,7 +90,7 @@ function obstacleTo(
   { after, lookups }: Transition,
 ): string | undefined {
   const namespace = after.namespace.name;
-  if (held?.is === 'foreign' && !claim.adopts) return "a stranger's Secret has the name";
+  if (held?.is === 'foreign' && !claim.adopts) return "a Secret that is not keyferry's has the name";
   const holder = held?.owner && !overrules(claim.owner, refOfOwner(held.owner, namespace)) ? held.owner : undefined;
   const suspended = [claim.owner, holder].find((owner) => owner && isSuspended(owner, after));
   if (suspended) return `${nameOfOwner(suspended, namespace)} is suspended`;

@@ -30,7 +30,7 @@ export async function readSources(reader: PlanReader, all: readonly SourceRefs[]
   const copied = distinct('copied');
 
   async function readSecret([key, ref]: [string, Ref]): Promise<void> {
-    const consequence = 'the Secrets that logins read are taken to be sound, and their registries may not be known';
+    const consequence = 'the Secrets that logins read are assumed to be valid, and their registries may not be known';
     const secret = await reader.attempt('get secrets', consequence, (client) =>
       copied.has(key) ? client.get<Secret>(SECRET, ref) : client.getMetadata(SECRET, ref),
     );
@@ -38,7 +38,7 @@ export async function readSources(reader: PlanReader, all: readonly SourceRefs[]
     else if (secret !== FORBIDDEN) secrets.set(key, copied.has(key) ? decodeData((secret as Secret).data) : 'exists');
   }
   async function readAccount([key, ref]: [string, Ref]): Promise<void> {
-    const consequence = 'the accounts that ImagePullSecrets act as are taken to allow it';
+    const consequence = 'the ServiceAccounts that ImagePullSecrets use are assumed to have opted in';
     const account = await reader.attempt('get serviceaccounts', consequence, (client) =>
       client.get<ServiceAccount>(SERVICE_ACCOUNT, ref),
     );

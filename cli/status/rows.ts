@@ -35,7 +35,7 @@ const OVERDUE_MS = 300_000;
 const UNSEEN = {
   status: 'Unknown',
   reason: 'Unseen',
-  message: 'The operator has not looked at this spec yet',
+  message: 'The operator has not reconciled this spec yet',
 } as const;
 
 export function rowOf(kind: string, resource: Resource): StatusRow {
@@ -66,14 +66,14 @@ export function withoutStaleVerdict(row: StatusRow, { isRunning, features }: Ope
   const unattended = (message: string): StatusRow => ({ ...row, ready: 'Unknown', reason: 'Unattended', message });
   const feature = kindNamed(row.kind)?.feature;
   if (feature && features && !features.includes(feature))
-    return unattended(`install.features.${feature} is off, so nothing looks after it; turn that on, or delete it`);
+    return unattended(`install.features.${feature} is off, so nothing reconciles it; turn that on, or delete it`);
   if (row.ready !== 'True') return row;
   if (hasExpired(row, now))
     return {
       ...row,
       ready: 'False',
       reason: 'TokenExpired',
-      message: 'Its credential has expired, unnoticed by the operator',
+      message: 'Its credential has expired, and the operator has not reported it',
     };
   if (isRunning === false) return unattended('It was Ready when the operator last ran');
   if (row.nextRenewalAt !== undefined && Date.parse(row.nextRenewalAt) + OVERDUE_MS < now)

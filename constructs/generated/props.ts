@@ -143,7 +143,7 @@ export interface KeyferryLimits {
    */
   readonly workloads?: number;
   /**
-   * Pending pods that podRescue looks after at one time.
+   * Pending pods that podRescue tracks at one time.
    * @default 1000
    */
   readonly pendingPods?: number;

@@ -62,14 +62,14 @@ const LABEL_WORD = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
 export const namespaceName = z
   .string()
   .max(63)
-  .regex(new RegExp(`^${DNS_LABEL}$`), 'must be lower-case letters, digits and "-", with none of "-" at either end');
+  .regex(new RegExp(`^${DNS_LABEL}$`), 'must be lower-case letters, digits and "-", and start and end with a letter or a digit');
 
 export const objectName = z
   .string()
   .max(253)
   .regex(
     new RegExp(`^${DNS_NAME}$`),
-    'must be lower-case letters, digits, "-" and ".", and start and end with neither',
+    'must be lower-case letters, digits, "-" and ".", and start and end with a letter or a digit',
   );
 
 export const nameGlob = z

@@ -26,7 +26,7 @@ export type HarborAccess = z.output<typeof harborAccess>;
 const allowedProject = z
   .string()
   .max(255)
-  .regex(/^(?:[-a-z0-9._*?]|\{namespace\})+$/, 'must be a project name or glob, in which {namespace} may stand');
+  .regex(/^(?:[-a-z0-9._*?]|\{namespace\})+$/, 'must be a project name or glob, which may contain {namespace}');
 
 const serverSpec = withRules(
   harborAccess.extend({

@@ -19,7 +19,7 @@ export const namespaceLimits = z.strictObject({
   syncTargets: limit(10_000, 'Copies in other clusters, of all SecretSyncs together.'),
   serviceBindings: limit(1000, 'ServiceBindings.'),
   workloads: limit(5000, 'Workloads of each kind that ServiceBindings can select.'),
-  pendingPods: limit(1000, 'Pending pods that podRescue looks after at one time.'),
+  pendingPods: limit(1000, 'Pending pods that podRescue tracks at one time.'),
   specBytes: limit(8192, "The size of one namespaced resource's spec, as JSON."),
 });
 

@@ -134,7 +134,7 @@ export class CopyReconciler {
         data: { ...Object.fromEntries(keys.map((key) => [key, null])), ...data },
       });
     }
-    // It was made immutable or given another type, which no patch can mend.
+    // It was made immutable or given another type, which no patch can fix.
     if (live) await writer.delete(SECRET, live.metadata);
     const metadata = {
       ...ref,
@@ -155,6 +155,6 @@ function isSameDelivery(before: DesiredSecret | undefined, { owner, content }: D
 
 function conflictOver(observed: ObservedCopy | undefined): string {
   // A deletion leaves no field manager behind.
-  if (!observed) return "another client keeps deleting it, which the API server's audit log names";
+  if (!observed) return "another client keeps deleting it; the API server's audit log shows which";
   return `${observed.rival ?? 'another client'} keeps rewriting it`;
 }

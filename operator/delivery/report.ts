@@ -183,7 +183,7 @@ export class Reports {
   #accountsState(namespace: string, secret: DesiredSecret): SecretState {
     const { state, accountLimit } = this.#sources;
     if (secret.attachesTo && state.accounts.truncated.has(namespace)) {
-      const message = `it has more than ${accountLimit} ServiceAccounts, and the entries on the rest are not looked after; delete some, or raise the setting limits.serviceAccounts`;
+      const message = `it has more than ${accountLimit} ServiceAccounts, and the entries on the rest are not managed; delete some, or raise the setting limits.serviceAccounts`;
       return { reason: LIMIT_EXCEEDED, message };
     }
     const states = state.accounts
@@ -205,6 +205,6 @@ function foreign({ name, adopts }: DesiredSecret): SecretState {
 }
 
 function claimedBy({ kind, namespace, name }: OwnerRef, secret: DesiredSecret): SecretState {
-  const why = namespace === secret.owner.namespace ? 'had it first' : 'goes before any resource of a namespace';
+  const why = namespace === secret.owner.namespace ? 'had it first' : 'takes precedence over any namespaced resource';
   return { reason: 'SecretClaimed', message: `Secret ${secret.name} belongs to ${kind} ${name}, which ${why}` };
 }

@@ -11,7 +11,7 @@ import { isSameResource } from '../model/owner.ts';
 import { type Login, loginsFor } from '../registry/logins.ts';
 import type { Reference } from '../registry/reference.ts';
 import type { LoginSource } from '../registry/registries.ts';
-import { failed, passed, unjudged } from './steps.ts';
+import { failed, passed, undetermined } from './steps.ts';
 
 /** What a pod would offer the registry. */
 export interface Offer {
@@ -22,7 +22,7 @@ export interface Offer {
   readonly hasOthers: boolean;
 }
 
-export interface ImaginedPod {
+export interface SimulatedPod {
   readonly spec: PullCheckSpec;
   readonly namespace: NamespaceView;
   readonly image: Reference;
@@ -38,11 +38,11 @@ export interface ImaginedPod {
 const MAX_SECRETS = 64;
 const MAX_NAMED_SOURCES = 3;
 
-/** Undefined if the pod could not be created, for want of its ServiceAccount. */
+/** Undefined if the pod could not be created, because its ServiceAccount is missing. */
 export async function findOffer(
   state: DeliveryState,
   reader: ReadClient,
-  pod: ImaginedPod,
+  pod: SimulatedPod,
 ): Promise<Offer | undefined> {
   const { spec, namespace, image, added } = pod;
   const account = await reader.get<ServiceAccount>(SERVICE_ACCOUNT, {
@@ -74,7 +74,7 @@ function listOf({ imagePullSecrets = [], admitted }: PullCheckSpec, inherited: r
 }
 
 /** What `podSecrets` adds to a new pod's list. */
-function appendedTo(state: DeliveryState, pod: ImaginedPod, account: AccountView | undefined): string[] {
+function appendedTo(state: DeliveryState, pod: SimulatedPod, account: AccountView | undefined): string[] {
   const { spec, namespace, image, hasPodSecrets } = pod;
   if (!hasPodSecrets || spec.admitted || !account) return [];
   const wanted = state.desiredOn(account, namespace).map(({ name }) => name);
@@ -116,7 +116,7 @@ function judgeList(
   const inherited = account?.pullSecrets ?? [];
   const has = `the pod gets ${names.join(', ') || 'no pull Secret'}`;
   if (unlisted === undefined) return passed('pullSecrets', has);
-  const lacks = `${has}, and not ${unlisted}, which logs in to this registry`;
+  const lacks = `${has}, and not ${unlisted}, which has credentials for this registry`;
   if (account?.isOptedOut && !inherited.includes(unlisted))
     return failed(
       'pullSecrets',
@@ -127,14 +127,14 @@ function judgeList(
     return failed(
       'pullSecrets',
       'AccountNotSelected',
-      `${lacks}; have keyferry attach it to ServiceAccount ${spec.serviceAccount}, or list it in the pod`,
+      `${lacks}; add ${spec.serviceAccount} to the resource's serviceAccounts, or list it in the pod`,
     );
   }
   if (!spec.admitted)
     return failed(
       'pullSecrets',
       'OwnPullSecrets',
-      `${lacks}; a pod's own list hides its ServiceAccount's, so add it there, or turn on features.podSecrets`,
+      `${lacks}; a pod's own imagePullSecrets override its ServiceAccount's, so add it there, or turn on features.podSecrets`,
     );
   // A name that the account does not list may be one that it listed then, or the template's own.
   const isOlder = names.every((name) => inherited.includes(name));
@@ -145,20 +145,20 @@ function judgeList(
 }
 
 /** Names the resources that have logins for the registry, if none of them serves the namespace. */
-function describeUnserved(state: DeliveryState, { namespace, image, loginSources }: ImaginedPod): string | undefined {
+function describeUnserved(state: DeliveryState, { namespace, image, loginSources }: SimulatedPod): string | undefined {
   const claims = state.findClaims(namespace);
   const isServed = loginSources.some((source) => claims.some(({ owner }) => isSameResource(source, owner)));
   if (loginSources.length === 0 || isServed) return undefined;
   const names = loginSources.slice(0, MAX_NAMED_SOURCES).map(({ kind, name }) => `${kind} ${name}`);
   const subject = names.length === 1 ? `${names.join()} has` : `each of ${names.join(', ')} has`;
-  return `${subject} a login for ${image.host}, and does not serve namespace ${namespace.name}; have an administrator select the namespace there`;
+  return `${subject} credentials for ${image.host}, but does not select namespace ${namespace.name}; ask an administrator to select it`;
 }
 
 function judgeExistence(
   { missing, unrenewed }: { missing: readonly string[]; unrenewed: readonly DesiredSecret[] },
   former: readonly string[],
 ): Step {
-  const causes = unrenewed.map(({ name, owner }) => `${owner.kind} ${owner.name} has no login for ${name} now`);
+  const causes = unrenewed.map(({ name, owner }) => `${owner.kind} ${owner.name} has no valid credentials for ${name}`);
   const notes = former.map(
     (name) => `; ${name} is a former name, kept until no pod lists it, so recreate the pod with the new one`,
   );
@@ -166,7 +166,7 @@ function judgeExistence(
     return failed(
       'secrets',
       'CredentialNotReady',
-      `${causes.join(', ')}, so what is there is not renewed; keyferry status says why`,
+      `${causes.join(', ')}, so the existing Secret is not renewed; keyferry status says why`,
     );
   if (missing.length === 0) return passed('secrets', `each of them exists${notes.join('')}`);
   return failed(
@@ -185,32 +185,32 @@ function judgeMatch(
   if (logins.length > 0)
     return passed(
       'match',
-      `kubelet offers keyferry's login for ${logins.map(({ registry }) => registry).join(', then ')}`,
+      `kubelet uses keyferry's credentials for ${logins.map(({ registry }) => registry).join(', then ')}`,
     );
   const known =
     all.length > 0
-      ? `keyferry's logins are for ${all.map(({ registry }) => registry).join(', ')}`
-      : 'the pod has no login from keyferry';
+      ? `keyferry's credentials are for ${all.map(({ registry }) => registry).join(', ')}`
+      : 'the pod has no credentials from keyferry';
   if (others.length > 0)
-    return unjudged(
+    return undetermined(
       'match',
       'SecretNotRead',
-      `${known}, and keyferry does not read ${others.join(', ')}; see whether that has one for ${host}${unserved ? `. Or else: ${unserved}` : ''}`,
+      `${known}, and keyferry does not read ${others.join(', ')}; check whether that covers ${host}${unserved ? `. Or else: ${unserved}` : ''}`,
     );
   return failed(
     'match',
     unserved ? 'NamespaceNotSelected' : 'NoLogin',
-    `${known}, so it pulls from ${host} anonymously; ${unserved ?? 'for a private image, host, port and path must match a login exactly'}`,
+    `${known}, so it pulls from ${host} anonymously; ${unserved ?? 'for a private image, host, port and path must match an entry in the Secret exactly'}`,
   );
 }
 
 function judgeExpiry(logins: readonly Login[]): Step {
   const latest = Math.max(...logins.map(({ expiresAt = Infinity }) => expiresAt));
-  if (latest === Infinity) return passed('expiry', 'the login has no known expiry');
-  if (latest > Date.now()) return passed('expiry', `the login lasts until ${formatTime(latest)}`);
+  if (latest === Infinity) return passed('expiry', 'the credentials have no known expiry');
+  if (latest > Date.now()) return passed('expiry', `the credentials are valid until ${formatTime(latest)}`);
   return failed(
     'expiry',
     'LoginExpired',
-    `the login expired at ${formatTime(latest)}; keyferry status says why it was not renewed`,
+    `the credentials expired at ${formatTime(latest)}; keyferry status says why they were not renewed`,
   );
 }

@@ -21,7 +21,7 @@ import type { CreatedResource } from '../serving/served-resource.ts';
 import { findOffer, type Offer } from './offered-secrets.ts';
 import { CallerRateLimiter } from './rate-limiter.ts';
 import { askRegistry } from './registry-answer.ts';
-import { failed, passed, unjudged } from './steps.ts';
+import { failed, passed, undetermined } from './steps.ts';
 
 /** A part is undefined unless a feature that has it is on. */
 export interface CheckParts {
@@ -37,7 +37,7 @@ const fields = z.object({ spec: pullCheckSpec, status: pullCheckStatus });
 const NEVER =
   'with imagePullPolicy: Never the pod does not pull, and runs only where the node has the image; load it there, or change the policy';
 const WITHOUT_DELIVERY: Offer = {
-  steps: [unjudged('pullSecrets', 'SecretNotRead', 'keyferry delivers no pull Secrets here, and may read none')],
+  steps: [undetermined('pullSecrets', 'SecretNotRead', 'keyferry delivers no pull Secrets here, and may read none')],
   logins: [],
   hasOthers: true,
 };
@@ -66,7 +66,7 @@ function invalid({ issues }: z.ZodError): Refusal {
   });
 }
 
-/** Walks the way of a real pod, with the functions that the webhook and the delivery controller use. */
+/** Follows the steps of a real pod, with the functions that the webhook and the delivery controller use. */
 async function check(
   { runtime, registries, namespaces, delivered, rewriter, hasPodSecrets }: CheckParts,
   name: string,
@@ -86,14 +86,14 @@ async function check(
       ],
     };
   if (spec.imagePullPolicy === 'Never')
-    return { result: 'Unknown', image: spec.image, steps: [unjudged('image', 'NeverPull', NEVER)] };
+    return { result: 'Unknown', image: spec.image, steps: [undetermined('image', 'NeverPull', NEVER)] };
   const namespace = namespaces && (await findNamespace(namespaces, runtime.reader, name));
   if (namespaces && !namespace)
     throw new Refusal(404, `namespaces ${JSON.stringify(name)} not found`, { kind: 'namespaces', name });
 
-  const { rewrite, step: rewriting } = await foreseeRewrite(rewriter, namespace, spec);
+  const { rewrite, step: rewriting } = await predictRewrite(rewriter, namespace, spec);
   const { image = spec.image, reference = written, pullSecrets: added = [] } = rewrite ?? {};
-  const steps = [passed('image', `it means ${formatReference(written)}`), rewriting];
+  const steps = [passed('image', `it resolves to ${formatReference(written)}`), rewriting];
   const offer =
     delivered && namespace
       ? await findOffer(delivered, runtime.reader, {
@@ -114,7 +114,7 @@ async function check(
         failed(
           'serviceAccount',
           'AccountMissing',
-          `there is no ServiceAccount ${spec.serviceAccount}, so the pod would be refused; create it`,
+          `there is no ServiceAccount ${spec.serviceAccount}, so the pod would be rejected; create it`,
         ),
       ],
     };
@@ -123,7 +123,7 @@ async function check(
   return { result, image, steps: [...steps, ...offer.steps, step] };
 }
 
-async function foreseeRewrite(
+async function predictRewrite(
   rewriter: ImageRewriter | undefined,
   namespace: NamespaceView | undefined,
   spec: PullCheckSpec,
@@ -141,9 +141,9 @@ async function foreseeRewrite(
     const rewrite = namespace && (await rewriter?.forPod({ ...pod, namespace })(image));
     if (!rewrite) return { step: passed('rewrite', 'it is not rewritten') };
     if (rewrite.refusal)
-      return { rewrite, step: failed('rewrite', 'RewriteRefused', `the pod would be refused: ${rewrite.refusal}`) };
+      return { rewrite, step: failed('rewrite', 'RewriteRefused', `the pod would be rejected: ${rewrite.refusal}`) };
     const sources = rewrite.sources.map(({ kind, name }) => `${kind} ${name}`).join(', then ');
-    return { rewrite, step: passed('rewrite', `${sources} makes it ${rewrite.image}`) };
+    return { rewrite, step: passed('rewrite', `${sources} rewrites it to ${rewrite.image}`) };
   } catch (error) {
     return {
       step: failed(

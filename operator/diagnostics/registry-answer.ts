@@ -4,7 +4,7 @@ import { type Lookup, lookUpImage } from '../registry/oci-client.ts';
 import type { Reference } from '../registry/reference.ts';
 import type { Registries } from '../registry/registries.ts';
 import type { Offer } from './offered-secrets.ts';
-import { failed, passed, unjudged } from './steps.ts';
+import { failed, passed, undetermined } from './steps.ts';
 
 const MAX_TIMEOUT_MS = 8000;
 
@@ -14,7 +14,7 @@ export interface RegistryVerdict {
 }
 
 function unknown(reason: StepReason, message: string): RegistryVerdict {
-  return { result: 'Unknown', step: unjudged('registry', reason, message) };
+  return { result: 'Unknown', step: undetermined('registry', reason, message) };
 }
 
 /** Tries each login in kubelet's order, or none if none matches. */
@@ -27,7 +27,7 @@ export async function askRegistry(
   const { host } = image;
   const transport = registries.transportTo(host);
   if (!transport)
-    return unknown('RegistryNotNamed', `no administrator has named ${host} to keyferry, so it is not asked; try a pod`);
+    return unknown('RegistryNotNamed', `no administrator's resource names ${host}, so keyferry does not contact it; try a real pod`);
 
   const timeoutMs = Math.min(deadlineMs, MAX_TIMEOUT_MS);
   const signal = AbortSignal.timeout(timeoutMs);
@@ -40,13 +40,13 @@ export async function askRegistry(
       const cause = signal.aborted ? `no answer within ${timeoutMs / 1000} s` : messageOf(error);
       return unknown(
         'RegistryUnreachable',
-        `${host} could not be asked: ${cause}; check that it is up, and that the operator can reach it`,
+        `${host} could not be checked: ${cause}; check that it is up, and that the operator can reach it`,
       );
     }
     if (lookups.at(-1)?.is === 'found')
       return {
         result: 'Pullable',
-        step: passed('registry', `${host} has the image, and serves it ${login ? 'to that login' : 'to anybody'}`),
+        step: passed('registry', `${host} has the image, and serves it ${login ? 'with those credentials' : 'anonymously'}`),
       };
   }
 
@@ -70,8 +70,8 @@ function judgeRefusals(
   const reason = isMissing ? 'ImageNotFound' : logins.length > 0 ? 'LoginRefused' : 'NoLogin';
   const refusal = isMissing
     ? `${host} has no such image; check its name and tag, or push it`
-    : `${host} refuses ${logins.length > 0 ? "keyferry's login" : 'an anonymous pull'}; mend the steps above, or check the name and that this namespace may pull it`;
+    : `${host} rejects ${logins.length > 0 ? "keyferry's credentials" : 'an anonymous pull'}; fix the failed steps above, or check the image name and this namespace's access to it`;
   return hasOthers
-    ? unknown(reason, `${refusal}. The pod would also offer a Secret that is not keyferry's`)
+    ? unknown(reason, `${refusal}. The pod would also use a Secret that is not keyferry's`)
     : { result: 'NotPullable', step: failed('registry', reason, refusal) };
 }

@@ -8,6 +8,6 @@ export function failed(name: string, reason: StepReason, message: string): Step 
   return { name, ok: false, reason, message };
 }
 
-export function unjudged(name: string, reason: StepReason, message: string): Step {
+export function undetermined(name: string, reason: StepReason, message: string): Step {
   return { ...failed(name, reason, message), unknown: true };
 }

@@ -102,12 +102,12 @@ export class Selections {
   #describeLimit(namespace: string, refused: number, oversized: string | undefined): string | undefined {
     const { syncTargets, clusters, clusterLabelBytes } = this.#runtime.limits;
     if (refused > 0)
-      return `This namespace has its limit of ${syncTargets} copies in other clusters, which leaves out ${refused} here; select fewer, or have the setting limits.syncTargets raised`;
+      return `This namespace has its limit of ${syncTargets} copies in other clusters, which leaves out ${refused} here; select fewer, or ask an administrator to raise the setting limits.syncTargets`;
     if (this.#state.clusters.truncated.has(namespace))
-      return `This namespace has more than ${clusters} clusters of one tool, and the newest are left out; delete some, or have the setting limits.clusters raised`;
+      return `This namespace has more than ${clusters} clusters of one tool, and the newest are left out; delete some, or ask an administrator to raise the setting limits.clusters`;
     return (
       oversized &&
-      `Cluster ${oversized} is left out, as its labels take more than ${clusterLabelBytes} bytes; remove some, or have the setting limits.clusterLabelBytes raised`
+      `Cluster ${oversized} is left out, as its labels take more than ${clusterLabelBytes} bytes; remove some, or ask an administrator to raise the setting limits.clusterLabelBytes`
     );
   }
 

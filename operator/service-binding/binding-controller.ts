@@ -89,7 +89,7 @@ function isAwaitingWorkloads(facts: BindingFacts, install: string): boolean {
   return readyOf(binding.status)?.status === 'False' || states.every((state) => typeof state === 'string');
 }
 
-/** No watch tells when these are mended, so the queue tries again with back-off. */
+/** No watch tells when these are fixed, so the queue tries again with back-off. */
 function throwIfRetriable(facts: BindingFacts): void {
   for (const fact of Object.values(facts)) if (fact instanceof OperatorError && fact.remedy !== 'person') throw fact;
 }

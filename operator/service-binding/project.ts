@@ -129,7 +129,7 @@ function findMisfit(workload: Workload, mapping: Mapping, containers: readonly M
     ? undefined
     : {
         reason: 'NoPodTemplate',
-        message: 'no pod is where its kind is taken to have one; add or correct its ClusterWorkloadResourceMapping',
+        message: 'it has no pod template at the expected path; add or correct its ClusterWorkloadResourceMapping',
       };
 }
 

@@ -112,7 +112,7 @@ export class Workloads {
     if (candidates.some(({ isOwned }) => isOwned))
       throw needsPerson(`bind ${type.kind} ${name}`, 'a controller owns it; bind that one', 'WorkloadOwned');
     const isOverLimit = name === undefined && informer.truncated.has(binding.metadata.namespace ?? '');
-    const message = `This namespace has more than its limit of ${runtime.limits.workloads} ${type.plural}, so the selector binds no more of them; delete some, or have the setting limits.workloads raised`;
+    const message = `This namespace has more than its limit of ${runtime.limits.workloads} ${type.plural}, so the selector binds no more of them; delete some, or ask an administrator to raise the setting limits.workloads`;
     return { type, candidates, overLimit: isOverLimit ? { reason: 'TooManyWorkloads', message } : undefined };
   }
 

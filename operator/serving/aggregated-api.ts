@@ -69,7 +69,7 @@ async function answerRead(
   { request, url, caller, client }: RequestContext,
 ): Promise<Reply> {
   if (request.method !== 'GET' || !['false', '0'].includes(url.searchParams.get('watch') ?? 'false')) {
-    throw new Refusal(405, `${resource.type.plural} can only be got and listed`);
+    throw new Refusal(405, `${resource.type.plural} support only get and list`);
   }
   const filter = parseListFilter(url.searchParams);
   await authorize(client, caller, target.name ? 'get' : 'list', { ...target, name: target.name ?? filter.name });

@@ -1,4 +1,4 @@
-// Part of commands.test.ts. No kubelet runs, so the pods get the status that one gives in test/node/cures.suite.ts.
+// Part of commands.test.ts. No kubelet runs, so the pods get the status that one gives in test/node/fixes.suite.ts.
 import { beforeAll, expect, test } from 'vitest';
 import { ecrHost } from '../support/aws/names.ts';
 import { pathOf } from '../support/cluster/api.ts';
@@ -98,7 +98,7 @@ export function checkCommandSuite(world) {
       /^✗ 3 of 3 pods in namespace stuck cannot pull\.\n\nImageNotFound: .*kubelet: Failed to pull/s,
     );
     expect(stdout).toMatch(
-      /\nOwnPullSecrets: .*\n +stuck\/chart .*\n +kubelet: +failed.*\n +Cure: .*features\.podSecrets/,
+      /\nOwnPullSecrets: .*\n +stuck\/chart .*\n +kubelet: +failed.*\n +Fix: .*features\.podSecrets/,
     );
     expect(stdout).toContain(`-n stuck --kubeconfig=${world.cluster.kubeconfig} `);
     expect(stdout.replaceAll('\n', '')).not.toMatch(/\p{Cc}|hunter2/u);
@@ -122,7 +122,7 @@ export function checkCommandSuite(world) {
     expect(nightly).toMatchObject({ code: 1, stdout: expect.stringMatching(/its template.*NotPullable: Bad/s) });
   });
 
-  test("the cures of two causes each add to an account's list, which was empty", async () => {
+  test("the fixes of two causes each add to an account's list, which was empty", async () => {
     await world.api.create(
       accountOf(NAMESPACE, 'bare', { metadata: { labels: { 'keyferry.io/attach': 'disabled' } } }),
     );

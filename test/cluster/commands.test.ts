@@ -102,7 +102,7 @@ describe('pullchecks', () => {
 
     expect(body.status.steps.find(({ name }) => name === 'match')).toMatchObject({
       reason: 'NamespaceNotSelected',
-      message: expect.stringMatching(/HarborServerConfiguration main .* does not serve namespace missed/),
+      message: expect.stringMatching(/HarborServerConfiguration main .* does not select namespace missed/),
     });
   });
 
@@ -124,7 +124,7 @@ describe('pullchecks', () => {
     const { steps } = (await world.api.request('POST', checksIn('renamed'), { spec })).body.status;
     const messages = Object.fromEntries(steps.map(({ name, message }) => [name, message]));
     expect(messages.secrets).toMatch(/renamed is a former name.*recreate the pod/);
-    expect(messages.match).toContain(`keyferry's logins are for ${ecrHost()}`);
+    expect(messages.match).toContain(`keyferry's credentials are for ${ecrHost()}`);
     await world.api.delete('/apis/keyferry.io/v1alpha1/awsecrcredentials/renamed');
   });
 
@@ -274,6 +274,6 @@ describe('the command', () => {
       code: 3,
       stdout: expect.stringContaining('could not be asked: it is not installed'),
     });
-    expect(await keyferry('check', '-n', 'stuck')).toMatchObject({ code: 1, stdout: expect.stringContaining('Cure:') });
+    expect(await keyferry('check', '-n', 'stuck')).toMatchObject({ code: 1, stdout: expect.stringContaining('Fix:') });
   });
 });

@@ -65,7 +65,7 @@ export function registryCommandsSuite(world) {
   });
 
   test("check asks each registry with its own login, and follows Docker Hub's token service", async () => {
-    const served = expect.stringContaining('serves it to that login');
+    const served = expect.stringContaining('serves it with those credentials');
     expect(
       await Promise.all([
         check('team/app:1'),
@@ -75,11 +75,11 @@ export function registryCommandsSuite(world) {
         check('team/app:1', '-n', 'default'),
       ]),
     ).toMatchObject([
-      { code: 0, expiry: 'the login has no known expiry', registry: served },
-      { code: 0, expiry: expect.stringContaining('lasts until'), registry: served },
+      { code: 0, expiry: 'the credentials have no known expiry', registry: served },
+      { code: 0, expiry: expect.stringContaining('are valid until'), registry: served },
       { code: 1, registry: expect.stringContaining('no such image') },
-      { code: 1, pullSecrets: expect.stringContaining('not mixed, which logs in to this registry') },
-      { code: 1, match: expect.stringContaining('RegistryCredential mixed has a login for docker.io') },
+      { code: 1, pullSecrets: expect.stringContaining('not mixed, which has credentials for this registry') },
+      { code: 1, match: expect.stringContaining('RegistryCredential mixed has credentials for docker.io') },
     ]);
   });
 

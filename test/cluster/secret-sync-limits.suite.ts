@@ -11,7 +11,7 @@ const REQUESTED_AT = 'keyferry.io/reconcile-requested-at';
 const pastLimit = (setting, reason = 'LimitExceeded') => ({
   status: 'False',
   reason,
-  message: expect.stringContaining(`limits.${setting} raised`),
+  message: expect.stringContaining(`raise the setting limits.${setting}`),
 });
 const leftOut = (setting) => pastLimit(setting, 'ClusterLimitExceeded');
 const syncsIn = (namespace) => `/apis/keyferry.io/v1alpha1/namespaces/${namespace}/secretsyncs`;

@@ -142,15 +142,15 @@ export function tenantCommandsSuite(world) {
 
     expect(await check(ghcr.image)).toMatchObject({
       code: 3,
-      match: "kubelet offers keyferry's login for ghcr.io",
-      registry: expect.stringContaining('no administrator has named ghcr.io'),
+      match: "kubelet uses keyferry's credentials for ghcr.io",
+      registry: expect.stringContaining("no administrator's resource names ghcr.io"),
     });
     expect(calls()).toEqual(before);
 
     await kubectl('label', 'serviceaccount', 'puller', 'keyferry.io/identity-');
     await followed('ecr').until({ reason: 'IdentityNotAllowed' });
     expect(await check(ghcr.image)).toMatchObject({
-      secrets: expect.stringContaining('ImagePullSecret ecr has no login for ecr now'),
+      secrets: expect.stringContaining('ImagePullSecret ecr has no valid credentials for ecr'),
     });
   });
 

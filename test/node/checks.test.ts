@@ -13,7 +13,7 @@ import {
 import { accountOf, secretOf } from '../support/operator/resources.ts';
 import { keyferryCommand } from '../support/package.ts';
 import { waitFor } from '../support/wait.ts';
-import { curesSuite } from './cures.suite.ts';
+import { fixesSuite } from './fixes.suite.ts';
 
 const world = useNodeWorld('check', { install: { features: { harbor: true }, clusterId: 'test', replicas: 1 } });
 const { node, api } = world;
@@ -162,7 +162,7 @@ test('keyferry check pod/NAME sees a pod that is older than its entry, and says 
   });
 });
 
-curesSuite(world, () => `${at['check-expired']}:1`);
+fixesSuite(world, () => `${at['check-expired']}:1`);
 
 test("pods keep pulling while keyferry adopts another tool's Secret, and after that tool has gone", async () => {
   const namespace = 'moving-in';

@@ -60,7 +60,7 @@ test.each(
     [`${YAML}  secretName: again\n`, /line 14, column 3: Map keys must be unique/],
     [`${YAML}---\n${YAML}`, /RegistryCredential\/pull is also in standard input at line 4 \(line 18\)/],
     [stringify({ kind: 'List', items: [{ ...PULL, metadata: {} }] }), /metadata\.name: is required \(line 5\)/],
-    [stringify({ resources: [PULL] }), /give it to --config \(line 1\)/],
+    [stringify({ resources: [PULL] }), /pass it with --config \(line 1\)/],
     ['# nothing was rendered\n', /it holds no manifest/],
     [Buffer.from([0xc3, 0x28]), /it cannot be read/],
     ['['.repeat(100_000), /nested deeper than 64 levels/],

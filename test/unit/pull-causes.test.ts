@@ -1,7 +1,7 @@
-// test/node/cures.suite.ts has one real pod for each cause. These are the variants, and the other runtime's words.
+// test/node/fixes.suite.ts has one real pod for each cause. These are the variants, and the other runtime's words.
 import { describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
-import { explain } from '../../cli/check/cures.ts';
+import { explain } from '../../cli/check/fixes.ts';
 import { diagnose } from '../../cli/check/diagnosis.ts';
 import { failedPullsOf } from '../../cli/check/failing-pods.ts';
 import { faultOf, withoutCredentials } from '../../cli/check/kubelet-errors.ts';
@@ -199,7 +199,7 @@ test.each(
   expect(diagnose(factsOf(situation)).reason).toBe(reason);
 });
 
-describe('the cure', () => {
+describe('the fix', () => {
   test('names a feature only where it is off, and would have helped', () => {
     const [replica, chart] = [
       { ...OLDER, metadata: controlledBy('ReplicaSet') },
@@ -240,8 +240,8 @@ describe('the cure', () => {
 
   test('is to wait, for a Secret that has changed since kubelet tried', () => {
     const situation = { list: ['old'], secrets: [theirs({ changedAt: NOW - 5000 })] };
-    expect(explained({ ...situation, failedAt: NOW - 9000 }).cure).toContain('has changed since');
-    expect(explained({ ...situation, failedAt: NOW - 1000 }).cure).toContain('replace the login');
+    expect(explained({ ...situation, failedAt: NOW - 9000 }).fix).toContain('has changed since');
+    expect(explained({ ...situation, failedAt: NOW - 1000 }).fix).toContain('replace the credentials');
   });
 
   test('selects a namespace as its resource does: by label, or for Harbor by annotation', () => {
@@ -280,7 +280,7 @@ describe('the cure', () => {
   test('does not repeat a login that was pasted in place of a name', () => {
     const name = '{"auths":{"reg.example":{"password":"hunter2"}}}';
     const explanation = explained({ list: [name], secrets: [theirs({ name, is: 'missing' })] });
-    expect(explanation.message).toContain("can be no Secret's name");
+    expect(explanation.message).toContain('is not a valid Secret name');
     expect(JSON.stringify(explanation)).not.toContain('hunter2');
   });
 });

@@ -67,7 +67,7 @@ export function claimsOf(token: string): Partial<z.output<typeof jwtClaims>> {
 }
 
 export function invalidAnswer(action: string, flaw: string): OperatorError {
-  return new OperatorError(action, `the answer is of no use: ${flaw}`, { remedy: 'retry', reason: 'InvalidAnswer' });
+  return new OperatorError(action, `the answer is unusable: ${flaw}`, { remedy: 'retry', reason: 'InvalidAnswer' });
 }
 
 async function send(
@@ -92,7 +92,7 @@ async function send(
 function failureOf(response: HttpResponse, request: IssuerRequest<unknown>): OperatorError {
   const { status, headers } = response;
   if (status < 400)
-    return invalidAnswer(request.action, `it is a redirect (HTTP ${status}), which no credential follows`);
+    return invalidAnswer(request.action, `it is a redirect (HTTP ${status}), which is never followed with credentials`);
   const explanation = explanationIn(response.text, request);
   const cause = `HTTP ${status}${explanation ? `: ${explanation}` : pageNote(response)}`;
   if (status < 500 && status !== 429)

@@ -27,7 +27,7 @@ export class TenantBoundary implements Boundary<StoredTenantSpec> {
     if (isClosedToTenants(namespace, this.operatorNamespace))
       return needsPerson(
         `serve namespace ${namespace}`,
-        'it is closed to ImagePullSecrets; use a RegistryCredential',
+        'ImagePullSecrets are not allowed there; use a RegistryCredential',
         'NamespaceNotAllowed',
       );
     const namespaceUid = this.#state.namespaces.get({ name: namespace })?.uid;

@@ -32,7 +32,7 @@ export class NamespaceShares implements CallShares {
     const restoredAt = Math.max(now, this.#restoredAt.get(namespace) ?? 0) + 60_000 / this.#perMinute;
     // Retries and short-lived tokens get only half, so that the namespace's other logins still renew.
     if (restoredAt - now > BURST_MS / (isRepeat ? 2 : 1)) {
-      const cause = `this namespace has used its ${this.#perMinute} calls a minute; mend logins that fail or that expire within minutes, or have the setting limits.issuerCalls raised`;
+      const cause = `this namespace has used its ${this.#perMinute} calls a minute; fix logins that fail or that expire within minutes, or ask an administrator to raise the setting limits.issuerCalls`;
       return new OperatorError('make the call', cause, {
         remedy: 'retry',
         reason: LIMIT_EXCEEDED,

@@ -45,7 +45,7 @@ export function startBindings(runtime: Runtime, source: HarborSource, delivery: 
     return error?.reason === RIVAL_WRITER ? { status: 'False', ...failureOf(error) } : undefined;
   };
   const pastGlobLimit = (binding: PullSecretBindingResource): Readiness | undefined => {
-    const message = `This namespace has its limit of ${runtime.limits.globBindings} bindings with a glob; name the account, or have the setting limits.globBindings raised`;
+    const message = `This namespace has its limit of ${runtime.limits.globBindings} bindings with a glob; name the account, or ask an administrator to raise the setting limits.globBindings`;
     return bindings.isPastGlobLimit(binding) ? { status: 'False', reason: TOO_MANY_GLOBS, message } : undefined;
   };
   const statuses = resources.reportStatus((binding) => {

@@ -43,10 +43,10 @@ export async function isPulledWith(
 
 export function untrusted({ name, ownerId, ownerName }: Project): Error {
   const owner = ownerName === undefined ? `${ownerId}, who was deleted,` : JSON.stringify(ownerName.slice(0, 255));
-  const cures = ownerName === undefined ? '' : ", or add that name to the server's trustedOwners";
+  const otherFix = ownerName === undefined ? '' : ", or add that name to the server's trustedOwners";
   return needsPerson(
     `use project ${name}`,
-    `Harbor user ${owner} created it, and so chooses its images; delete the project${cures}`,
+    `Harbor user ${owner} created it, and so chooses its images; delete the project${otherFix}`,
     UNTRUSTED_PROJECT,
   );
 }

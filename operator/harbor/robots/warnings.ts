@@ -10,7 +10,7 @@ import type { HarborSource } from '../source.ts';
 import { UNTRUSTED_PROJECT } from './project-trust.ts';
 import { expiryWarning } from './supplied.ts';
 
-/** The failures that a namespace's own people can mend, or have to know of. */
+/** The failures that a namespace's own people can fix, or have to know of. */
 const TENANT_REASONS = new Set([
   'RobotRejected',
   'NoRobotSecret',

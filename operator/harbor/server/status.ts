@@ -79,7 +79,7 @@ function judgeReady(facts: ServerFacts): Readiness {
 
 function judgeLogin(probe: ProbeResult | undefined): Verdict {
   const type = 'Authenticated';
-  if (!probe) return { type, status: 'Unknown', reason: 'NotChecked', message: 'Harbor has not been asked' };
+  if (!probe) return { type, status: 'Unknown', reason: 'NotChecked', message: 'Harbor has not been contacted yet' };
   if (!probe.error)
     return { type, status: 'True', reason: 'LoggedIn', message: 'Harbor accepts the access credential' };
   const { reason, message } = probe.error;
@@ -89,13 +89,13 @@ function judgeLogin(probe: ProbeResult | undefined): Verdict {
 function judgeHealth(probe: ProbeResult | undefined): Verdict {
   const type = 'Healthy';
   if (!probe?.unhealthy)
-    return { type, status: 'Unknown', reason: 'NotChecked', message: 'Harbor has not told its health' };
+    return { type, status: 'Unknown', reason: 'NotChecked', message: 'Harbor has not reported its health' };
   if (probe.unhealthy.length === 0)
-    return { type, status: 'True', reason: 'Healthy', message: 'Harbor calls all its components healthy' };
+    return { type, status: 'True', reason: 'Healthy', message: 'Harbor reports all components healthy' };
   return {
     type,
     status: 'False',
     reason: 'Unhealthy',
-    message: `Harbor calls these unhealthy: ${probe.unhealthy.join(', ')}`,
+    message: `Harbor reports these components unhealthy: ${probe.unhealthy.join(', ')}`,
   };
 }

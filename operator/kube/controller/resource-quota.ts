@@ -34,8 +34,8 @@ export function resourceQuota(runtime: Runtime, { type, limit, cache }: LimitedK
     sizeOf(isServed(resource) && isJudged(resource) ? { ...resource, spec: undefined } : resource) > specBytes;
   const refusalOf = (resource: StatusResource): string =>
     isOversized(resource)
-      ? `The spec and keyferry's annotations are larger than ${specBytes} bytes; shorten them, or have the setting limits.specBytes raised`
-      : `This namespace has its limit of ${max} ${type.plural}; delete some, or have the setting limits.${limit} raised`;
+      ? `The spec and keyferry's annotations are larger than ${specBytes} bytes; shorten them, or ask an administrator to raise the setting limits.specBytes`
+      : `This namespace has its limit of ${max} ${type.plural}; delete some, or ask an administrator to raise the setting limits.${limit}`;
 
   async function report(ref: Ref): Promise<void> {
     const live = await runtime.reader.get<StatusResource>(type, ref);

@@ -1,4 +1,4 @@
-// Part of checks.test.ts: a real pod fails for each cause that `keyferry check -A` can name, and gets the printed cure.
+// Part of checks.test.ts: a real pod fails for each cause that `keyferry check -A` can name, and gets the printed fix.
 import { expect, onTestFinished, test } from 'vitest';
 import { BUSYBOX_IMAGE } from '../support/node/layout.ts';
 import { podOf } from '../support/operator/pods.ts';
@@ -12,16 +12,16 @@ import { waitFor } from '../support/wait.ts';
 
 const LOGIN = { username: 'acme', password: 'the right password' };
 /** keyferry delivers to the first. The others have Secrets that were made by hand. */
-const [SERVED, BY_HAND, SPARE] = ['check-cures', 'check-by-hand', 'check-spare'];
+const [SERVED, BY_HAND, SPARE] = ['check-fixes', 'check-by-hand', 'check-spare'];
 const own = (...names) => ({ imagePullSecrets: names.map((name) => ({ name })) });
 
-export function curesSuite({ node, api, entries }, expiredImage) {
+export function fixesSuite({ node, api, entries }, expiredImage) {
   /** A registry that takes LOGIN. Until `isMended`, a repository that is called after a status answers with it. */
   async function startRegistry(state, port = 0) {
     function answer(request, response) {
       const status = Number(/^\/v2\/status-(\d+)\//.exec(request.url)?.[1]);
       if (status && !state.isMended) return refuse(response, { status, code: 'DENIED', message: 'no' });
-      request.url = request.url.replace(/^\/v2\/[-\w]+\/app\//, '/v2/cures/app/');
+      request.url = request.url.replace(/^\/v2\/[-\w]+\/app\//, '/v2/fixes/app/');
       if (state.isOpen || basicCredentials(request)?.password === LOGIN.password)
         return passThrough(node.registry, request, response);
       const challenge = { 'www-authenticate': 'Basic realm="registry"' };
@@ -66,8 +66,8 @@ export function curesSuite({ node, api, entries }, expiredImage) {
     ];
 
     await Promise.all([
-      node.pushImage('cures/app:1'),
-      node.pushImage('cures/app:s390x', { ...busyboxImage(), platforms: ['s390x'] }),
+      node.pushImage('fixes/app:1'),
+      node.pushImage('fixes/app:s390x', { ...busyboxImage(), platforms: ['s390x'] }),
       ...[SERVED, BY_HAND, SPARE].map((name) => api.create(namespaceOf(name))),
     ]);
     onTestFinished(() => Promise.all(credentials.map((one) => api.delete(follow(api, one).path))));
@@ -90,13 +90,13 @@ export function curesSuite({ node, api, entries }, expiredImage) {
     const situations = {
       InvalidImageName: { image: 'Redis:7' },
       NeverPull: { image: imageAt('never', anonymous), imagePullPolicy: 'Never' },
-      ImageNotFound: { image: `${anonymous.host}/cures/app:typo`, isDeployment: true },
-      WrongPlatform: { image: `${anonymous.host}/cures/app:s390x` },
+      ImageNotFound: { image: `${anonymous.host}/fixes/app:typo`, isDeployment: true },
+      WrongPlatform: { image: `${anonymous.host}/fixes/app:s390x` },
       RegistryUnreachable: {
-        image: `${node.ip}:5999/cures/app:1`,
+        image: `${node.ip}:5999/fixes/app:1`,
         byHand: async () => (await startRegistry(open, 5999)).trust(),
       },
-      UntrustedCertificate: { image: imageAt('cures', untrusted), byHand: untrusted.trust },
+      UntrustedCertificate: { image: imageAt('fixes', untrusted), byHand: untrusted.trust },
       RateLimited: { image: imageAt('status-429', anonymous), byHand: () => (open.isMended = true) },
       PolicyBlocked: { image: imageAt('status-412', anonymous) },
       NoLogin: { namespace: SERVED, image: imageAt('nobody', other), ...own('pull') },
@@ -144,7 +144,7 @@ export function curesSuite({ node, api, entries }, expiredImage) {
     return new Set(matching.map(({ metadata }) => metadata.labels.cause));
   }
 
-  test('check -A names the cause of each real failure, and the cure that it prints makes the pod run', async () => {
+  test('check -A names the cause of each real failure, and the fix that it prints makes the pod run', async () => {
     const { situations, served } = await arrange();
     const causes = Object.keys(situations);
     await Promise.all(causes.map((cause) => api.create(workloadOf(cause, situations[cause]))));
