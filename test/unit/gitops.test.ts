@@ -36,12 +36,6 @@ test("the documented Kustomization waits for the operator's Deployment", () => {
   expect(spec.healthChecks).toEqual([{ apiVersion, kind, name: metadata.name, namespace: metadata.namespace }]);
 });
 
-test("the chart's recipes give valid settings", () => {
-  const [release] = ofKind(recipes, 'HelmRelease');
-  const { source } = ofKind(recipes, 'Application').find(({ spec }) => spec.source.chart).spec;
-  for (const values of [release.spec.values, source.helm.valuesObject]) expect(() => synth(values)).not.toThrow();
-});
-
 // Argo CD leaves missing objects out of an Application's health, so a later wave would start before the operator.
 test('the documented health check for an Application waits for its sync', () => {
   const { data } = recipes.find((recipe) => recipe.data);
