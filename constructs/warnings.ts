@@ -2,8 +2,8 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { whyNoNamespaceMatches } from '../operator/api/fields.ts';
-import { DOCKER_HUB, hostOf, registryKeyOf } from '../operator/api/registry-hosts.ts';
-import { recipientsOf, withoutDefaultPort } from '../operator/api/tenant-hosts.ts';
+import { DOCKER_HUB, hostOf, registryKeyOf, withoutDefaultPort } from '../operator/api/registry-hosts.ts';
+import { recipientsOf } from '../operator/api/tenant-hosts.ts';
 import type { TenantRegistry } from './generated/props.ts';
 import type { ImagePullSecretSpec, RegistryCredentialSpec } from './generated/specs.ts';
 

@@ -10,7 +10,14 @@ import {
   type Rule,
   suspend,
 } from './fields.ts';
-import { commonStatus, failureFields, lastHandledReconcileAt, timestamp, withCommonColumns } from './status.ts';
+import {
+  commonStatus,
+  failureFields,
+  lastHandledReconcileAt,
+  namespaceCounts,
+  timestamp,
+  withCommonColumns,
+} from './status.ts';
 
 const TO_SELECT_ALL = `write namespaces: ['*'] in place of the selector`;
 
@@ -65,11 +72,7 @@ export const credentialStatus = commonStatus.extend({
   nextRenewalAt: timestamp
     .optional()
     .describe('When the next renewal is due. It is in the past while renewal or delivery fails.'),
-  selectedNamespaces: z.int().optional().describe('How many namespaces should have the pull Secret.'),
-  readyNamespaces: z
-    .int()
-    .optional()
-    .describe('How many namespaces have the current Secret on all selected ServiceAccounts.'),
+  ...namespaceCounts,
   ...failureFields,
   lastHandledReconcileAt,
 });

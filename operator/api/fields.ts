@@ -55,14 +55,17 @@ export function refusingNull<Schema extends z.ZodType>(schema: Schema): Schema {
   return schema.meta({ ...schema.meta(), [REFUSES_NULL]: true });
 }
 
-const DNS_LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
+export const DNS_LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 const DNS_NAME = `${DNS_LABEL}(\\.${DNS_LABEL})*`;
 const LABEL_WORD = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
 
 export const namespaceName = z
   .string()
   .max(63)
-  .regex(new RegExp(`^${DNS_LABEL}$`), 'must be lower-case letters, digits and "-", and start and end with a letter or a digit');
+  .regex(
+    new RegExp(`^${DNS_LABEL}$`),
+    'must be lower-case letters, digits and "-", and start and end with a letter or a digit',
+  );
 
 export const objectName = z
   .string()

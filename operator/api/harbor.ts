@@ -5,7 +5,14 @@ import { labelSelector, nameGlob, namespaceName, objectName, suspend, withRules 
 import { proxyRules, serverUrl } from './harbor-syntax.ts';
 import { GROUP, VERSION } from './names.ts';
 import { EVENT } from './resource-type.ts';
-import { commonStatus, failureFields, lastHandledReconcileAt, timestamp, withCommonColumns } from './status.ts';
+import {
+  commonStatus,
+  failureFields,
+  lastHandledReconcileAt,
+  namespaceCounts,
+  timestamp,
+  withCommonColumns,
+} from './status.ts';
 
 const PEM_HEADER = '-----BEGIN CERTIFICATE-----';
 
@@ -89,11 +96,7 @@ const serverStatus = commonStatus.extend({
   version: z.string().optional().describe("Harbor's version, if it reports one."),
   expiresAt: timestamp.optional().describe("When the first of keyferry's current robots expires."),
   nextRenewalAt: timestamp.optional().describe('When the next robot is due to be replaced.'),
-  selectedNamespaces: z.int().optional().describe('How many namespaces should have the pull Secret.'),
-  readyNamespaces: z
-    .int()
-    .optional()
-    .describe('How many namespaces have the current Secret on all selected ServiceAccounts.'),
+  ...namespaceCounts,
   ...failureFields,
   lastHandledReconcileAt,
 });

@@ -3,6 +3,7 @@ import { awsRegion, awsRoleArn } from './aws.ts';
 import { deliveryTargets } from './credential.ts';
 import type { Declaration, KindDeclaration } from './declaration.ts';
 import { DELIVERY } from './delivery.ts';
+import { awsAccessFields } from './ecr.ts';
 import { objectName, withRules } from './fields.ts';
 import { artifactoryAccess, audience, quayAccess, serviceAccountTokenAccess, tokenExchangeAccess } from './issuers.ts';
 import { type IssuerName, LOGIN_RULES, loginFields, loginsStatus, sourceOf } from './logins.ts';
@@ -11,7 +12,7 @@ import { HOST } from './registry-hosts.ts';
 import { SERVICE_ACCOUNT, TOKEN_REVIEW } from './resource-type.ts';
 import { withCommonColumns } from './status.ts';
 
-const MAX_LOGINS = 16;
+const MAX_TENANT_LOGINS = 16;
 /** Each is tried on every account of the namespace, whenever one of them changes. */
 const MAX_GLOBS = 8;
 
@@ -41,9 +42,7 @@ const awsAccess = withRules(
   z.strictObject({
     region: awsRegion.optional().describe("The region of the STS calls. By default, the registry's."),
     roleArn: awsRoleArn.optional().describe('A role to assume by web identity, as serviceAccountName.'),
-    secretRef: localSecret
-      .optional()
-      .describe('A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN.'),
+    secretRef: localSecret.optional().describe(awsAccessFields.shape.secretRef.description ?? ''),
   }),
   [
     {
@@ -85,7 +84,7 @@ const spec = withRules(
     logins: z
       .array(withRules(login, LOGIN_RULES))
       .min(1)
-      .max(MAX_LOGINS)
+      .max(MAX_TENANT_LOGINS)
       .describe('The credentials in the Secret. Each has exactly one issuer, and is renewed independently.'),
     secretName: objectName.optional().describe("The name of the pull Secret. By default, this resource's."),
     ...deliveryTargets.pick({ serviceAccounts: true, adopt: true, suspend: true }).shape,

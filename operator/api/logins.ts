@@ -18,7 +18,7 @@ import { timestamp } from './status.ts';
 
 /** With these limits, the API server can afford the rules below. */
 export const MAX_LOGINS = 32;
-export const MAX_REGISTRIES = 64;
+const MAX_REGISTRIES = 64;
 
 const awsAccess = awsAccessFields.extend({
   region: awsRegion.optional().describe("The region of the STS calls. By default, the registry's."),

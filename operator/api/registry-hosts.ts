@@ -1,14 +1,14 @@
 import * as z from 'zod';
 import { parseEcrRegistry } from './aws.ts';
+import { DNS_LABEL } from './fields.ts';
 
 export const DOCKER_HUB = 'docker.io';
 /** Where its API is. */
 export const DOCKER_HUB_API = 'registry-1.docker.io';
 
-const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 const PORT = ':[0-9]{1,5}';
 /** As in an image, a single word is a host only with a port. */
-export const HOST = `((${LABEL}(\\.${LABEL})+|localhost|\\[[0-9a-f:]+\\])(${PORT})?|${LABEL}${PORT})`;
+export const HOST = `((${DNS_LABEL}(\\.${DNS_LABEL})+|localhost|\\[[0-9a-f:]+\\])(${PORT})?|${DNS_LABEL}${PORT})`;
 
 export const registryEntry = z
   .string()
@@ -35,7 +35,11 @@ export function hostOf(registry: string): string {
   return registryKeyOf(registry).split('/')[0] ?? '';
 }
 
-export interface CloudHosts {
+export function withoutDefaultPort(host: string): string {
+  return host.replace(/:443$/, '');
+}
+
+interface CloudHosts {
   readonly has: (host: string) => boolean;
   /** For the CRD, which cannot afford a long pattern. It may let through more than `has`, which the operator asks too. */
   readonly pattern: string;

@@ -152,12 +152,6 @@ export const BUILT_IN_WORKLOADS: readonly ResourceType[] = [
 
 export const WORKLOAD_VERBS = ['get', 'list', 'watch', 'patch'] as const;
 
-/** From the setting's `<plural>.<group>`. */
-export function customWorkload(name: string): Omit<ResourceType, 'kind'> {
-  const at = name.indexOf('.');
-  return { plural: name.slice(0, at), group: name.slice(at + 1), version: '*' };
-}
-
 export const WORKLOAD_WEBHOOK: WebhookDeclaration = {
   name: 'workloads',
   on: BUILT_IN_WORKLOADS,

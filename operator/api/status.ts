@@ -6,11 +6,15 @@ export const MAX_FAILURES = 20;
 
 export const timestamp = z.string().meta({ format: 'date-time' });
 
+const explanation = {
+  reason: z.string().describe('A machine-readable reason.'),
+  message: z.string().describe('A human-readable message.'),
+};
+
 const condition = z.object({
   type: z.string().describe('The type of the condition.'),
   status: z.enum(['True', 'False', 'Unknown']).describe('The status of the condition.'),
-  reason: z.string().describe('A machine-readable reason.'),
-  message: z.string().describe('A human-readable message.'),
+  ...explanation,
   observedGeneration: z.int().optional().describe('The generation that the condition is based on.'),
   lastTransitionTime: timestamp.describe('When the status last changed.'),
 });
@@ -18,8 +22,7 @@ export type Condition = z.output<typeof condition>;
 
 const failure = z.object({
   target: z.string().describe('The target that failed.'),
-  reason: z.string().describe('A machine-readable reason.'),
-  message: z.string().describe('A human-readable message.'),
+  ...explanation,
 });
 export type Failure = z.output<typeof failure>;
 
@@ -29,10 +32,16 @@ export const failureFields = {
   failures: z.array(failure).optional().describe(`The first ${MAX_FAILURES} failing targets.`),
 };
 
-const warning = z.object({
-  reason: z.string().describe('A machine-readable reason.'),
-  message: z.string().describe('A human-readable message.'),
-});
+/** The fields of a kind that delivers a pull Secret to namespaces. */
+export const namespaceCounts = {
+  selectedNamespaces: z.int().optional().describe('How many namespaces should have the pull Secret.'),
+  readyNamespaces: z
+    .int()
+    .optional()
+    .describe('How many namespaces have the current Secret on all selected ServiceAccounts.'),
+};
+
+const warning = z.object(explanation);
 export type StatusWarning = z.output<typeof warning>;
 
 /** The fields that every kind's status has. */

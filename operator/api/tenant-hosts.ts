@@ -17,7 +17,3 @@ export function recipientsOf(login: AddressedLogin): string[] {
   if (artifactory) return registries.slice(0, 1).map(hostOf);
   return quay || serviceAccountToken ? registries.map(hostOf) : [];
 }
-
-export function withoutDefaultPort(host: string): string {
-  return host.replace(/:443$/, '');
-}

@@ -61,10 +61,10 @@ export async function findOffer(
     logins.length > 0 ? undefined : state.secretsFor(image, namespace).find(({ name }) => !names.includes(name))?.name;
   const steps = [
     passed('serviceAccount', `ServiceAccount ${spec.serviceAccount} lists ${inherited.join(', ') || 'no pull Secret'}`),
-    judgeList(spec, names, unlisted, view),
-    ...(names.length > 0 ? [judgeExistence({ missing, unrenewed }, former)] : []),
-    judgeMatch(image, logins, { all, others }, describeUnserved(state, pod)),
-    ...(logins.length > 0 ? [judgeExpiry(logins)] : []),
+    evaluateList(spec, names, unlisted, view),
+    ...(names.length > 0 ? [evaluateExistence({ missing, unrenewed }, former)] : []),
+    evaluateMatch(image, logins, { all, others }, describeUnserved(state, pod)),
+    ...(logins.length > 0 ? [evaluateExpiry(logins)] : []),
   ];
   return { steps, logins, hasOthers: others.length > 0 };
 }
@@ -94,9 +94,10 @@ async function classifySecrets(
     missing: [] as string[],
     unrenewed: [] as DesiredSecret[],
   };
+  const desiredSecrets = state.desiredIn(namespace);
   for (const name of names.slice(0, MAX_SECRETS)) {
     const ref = { namespace: namespace.name, name };
-    const desired = state.desiredIn(namespace).find((secret) => secret.name === name && secret.attachesTo);
+    const desired = desiredSecrets.find((secret) => secret.name === name && secret.attachesTo);
     const { content } = desired ?? state.formerSecret(ref) ?? {};
     if (desired && !content) found.unrenewed.push(desired);
     // A copy that differs from its master may hold anything.
@@ -107,7 +108,7 @@ async function classifySecrets(
   return found;
 }
 
-function judgeList(
+function evaluateList(
   spec: PullCheckSpec,
   names: readonly string[],
   unlisted: string | undefined,
@@ -154,7 +155,7 @@ function describeUnserved(state: DeliveryState, { namespace, image, loginSources
   return `${subject} credentials for ${image.host}, but does not select namespace ${namespace.name}; ask an administrator to select it`;
 }
 
-function judgeExistence(
+function evaluateExistence(
   { missing, unrenewed }: { missing: readonly string[]; unrenewed: readonly DesiredSecret[] },
   former: readonly string[],
 ): Step {
@@ -176,7 +177,7 @@ function judgeExistence(
   );
 }
 
-function judgeMatch(
+function evaluateMatch(
   { host }: Reference,
   logins: readonly Login[],
   { all, others }: { all: readonly Login[]; others: readonly string[] },
@@ -204,7 +205,7 @@ function judgeMatch(
   );
 }
 
-function judgeExpiry(logins: readonly Login[]): Step {
+function evaluateExpiry(logins: readonly Login[]): Step {
   const latest = Math.max(...logins.map(({ expiresAt = Infinity }) => expiresAt));
   if (latest === Infinity) return passed('expiry', 'the credentials have no known expiry');
   if (latest > Date.now()) return passed('expiry', `the credentials are valid until ${formatTime(latest)}`);

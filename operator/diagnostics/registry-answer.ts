@@ -27,7 +27,10 @@ export async function askRegistry(
   const { host } = image;
   const transport = registries.transportTo(host);
   if (!transport)
-    return unknown('RegistryNotNamed', `no administrator's resource names ${host}, so keyferry does not contact it; try a real pod`);
+    return unknown(
+      'RegistryNotNamed',
+      `no administrator's resource names ${host}, so keyferry does not contact it; try a real pod`,
+    );
 
   const timeoutMs = Math.min(deadlineMs, MAX_TIMEOUT_MS);
   const signal = AbortSignal.timeout(timeoutMs);
@@ -46,14 +49,17 @@ export async function askRegistry(
     if (lookups.at(-1)?.is === 'found')
       return {
         result: 'Pullable',
-        step: passed('registry', `${host} has the image, and serves it ${login ? 'with those credentials' : 'anonymously'}`),
+        step: passed(
+          'registry',
+          `${host} has the image, and serves it ${login ? 'with those credentials' : 'anonymously'}`,
+        ),
       };
   }
 
-  return judgeRefusals(host, lookups, { logins, hasOthers });
+  return evaluateRefusals(host, lookups, { logins, hasOthers });
 }
 
-function judgeRefusals(
+function evaluateRefusals(
   host: string,
   lookups: readonly Lookup[],
   { logins, hasOthers }: Omit<Offer, 'steps'>,

@@ -6,8 +6,6 @@ import { type ConfigEntry, flawOfLogin, parseDockerConfig } from './docker-confi
 import { loginsFor } from './logins.ts';
 import { canonicalHost } from './reference.ts';
 
-export const SOURCE_INVALID = 'SourceInvalid';
-
 const MAX_ENTRIES = 256;
 const MAX_FLAWS_NAMED = 10;
 const CONFIG_KEYS = ['.dockerconfigjson', '.dockercfg', 'config.json'];
@@ -38,7 +36,7 @@ export interface SecretName {
 export type SecretText = Readonly<Record<string, string>>;
 
 export function sourceInvalid({ namespace, name }: SecretName, cause: string): OperatorError {
-  return needsPerson(`read Secret ${namespace}/${name}`, cause, SOURCE_INVALID);
+  return needsPerson(`read Secret ${namespace}/${name}`, cause, 'SourceInvalid');
 }
 
 /** The logins that a source Secret gives. It throws if they cannot be used. */
@@ -62,8 +60,8 @@ export function loginsIn(text: SecretText, config: CopyConfig): CopiedLogins {
   const flaws = named.join('; ') + (flawed.length > named.length ? `; and ${flawed.length - named.length} more` : '');
 
   // A file that `docker login` wrote may well list registries for which it holds nothing.
-  const mayPassOver = config.registries.length === 0 && flawed.every(({ is }) => is === 'unusable');
-  if (flawed.length > 0 && (entries.length === 0 || !mayPassOver)) throw refuse(flaws);
+  const maySkip = config.registries.length === 0 && flawed.every(({ is }) => is === 'unusable');
+  if (flawed.length > 0 && (entries.length === 0 || !maySkip)) throw refuse(flaws);
   if (entries.length === 0) throw refuse(`it has no logins under auths${helperNote(parsed.hasHelpers)}`);
   if (flawed.length === 0) return { entries };
   const { namespace, name } = config.secretRef;
@@ -87,13 +85,13 @@ function fromPlainKeys({ username, password }: SecretText, { secretRef: ref, reg
 /** Several keys can name one registry, as `docker.io` and `https://index.docker.io/v1/` do. A login goes first. */
 function onePerRegistry(entries: readonly ConfigEntry[]): ConfigEntry[] {
   return [...Map.groupBy(entries, ({ registry }) => registry).values()].flatMap(
-    (rivals) => rivals.find(({ is }) => is === 'login') ?? rivals.slice(0, 1),
+    (group) => group.find(({ is }) => is === 'login') ?? group.slice(0, 1),
   );
 }
 
 /**
  * The entry that is meant for the whole of this registry, and those for paths within it.
- * A wider login never stands in for a spoilt one, since it may have more rights.
+ * A wider login never stands in for an invalid one, since it may have more rights.
  */
 function entriesFor(registry: string, entries: readonly ConfigEntry[]): ConfigEntry[] {
   const [host = '', ...segments] = registry.split('/');

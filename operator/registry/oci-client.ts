@@ -52,12 +52,12 @@ export interface LookupOptions extends CallOptions {
 export async function lookUpImage(
   transport: HttpClient,
   image: Reference,
-  account: BasicAuth | undefined,
+  login: BasicAuth | undefined,
   { platformCache, ...options }: LookupOptions,
 ): Promise<Lookup> {
-  const session = new ManifestSession(transport, image, account, options);
+  const session = new ManifestSession(transport, image, login, options);
   const head = await session.request('HEAD');
-  if (![200, 405, 501].includes(head.status)) return judge(head);
+  if (![200, 405, 501].includes(head.status)) return lookupFrom(head);
   if (hasType(head, platformCache ? IMAGE_TYPES : [...IMAGE_TYPES, ...INDEX_TYPES]))
     return { is: 'found', platforms: undefined };
   const knownKey = platformKeyOf(image, head);
@@ -65,7 +65,7 @@ export async function lookUpImage(
   if (known) return { is: 'found', platforms: known };
 
   const answer = await session.request('GET');
-  const [lookup, key] = [judge(answer), platformKeyOf(image, answer)];
+  const [lookup, key] = [lookupFrom(answer), platformKeyOf(image, answer)];
   if (key && lookup.is === 'found' && lookup.platforms) platformCache?.set(key, lookup.platforms);
   return lookup;
 }
@@ -74,14 +74,14 @@ export async function lookUpImage(
 class ManifestSession {
   readonly #transport: HttpClient;
   readonly #image: Reference;
-  readonly #account: BasicAuth | undefined;
+  readonly #login: BasicAuth | undefined;
   readonly #options: LookupOptions;
   #authorization: string | undefined;
 
-  constructor(transport: HttpClient, image: Reference, account: BasicAuth | undefined, options: LookupOptions) {
+  constructor(transport: HttpClient, image: Reference, login: BasicAuth | undefined, options: LookupOptions) {
     this.#transport = transport;
     this.#image = image;
-    this.#account = account;
+    this.#login = login;
     this.#options = options;
   }
 
@@ -92,7 +92,7 @@ class ManifestSession {
     const first = await this.#send(method, path);
     if (first.status !== 401 || this.#authorization) return first;
 
-    this.#authorization = this.#account && basicAuthorization(this.#account);
+    this.#authorization = this.#login && basicAuthorization(this.#login);
     const tokenUrl = tokenUrlOf(first.headers['www-authenticate'] ?? '', image);
     if (tokenUrl === undefined) return this.#authorization ? this.#send(method, path) : first;
     return (await this.#logIn(tokenUrl)) ?? this.#send(method, path);
@@ -145,7 +145,7 @@ function tokenUrlOf(challenge: string, { path }: Reference): URL | undefined {
   return url;
 }
 
-function judge({ status, headers, text }: HttpResponse): Lookup {
+function lookupFrom({ status, headers, text }: HttpResponse): Lookup {
   if (status === 404) return { is: 'missing' };
   if (status === 412) return { is: 'blocked' };
   if (status === 429) return { is: 'throttled', retryAfterMs: Number(headers['retry-after']) * 1000 || undefined };

@@ -1,4 +1,4 @@
-import { DOCKER_HUB, DOCKER_HUB_API } from '../api/registry-hosts.ts';
+import { DOCKER_HUB, DOCKER_HUB_API, withoutDefaultPort } from '../api/registry-hosts.ts';
 
 const DOCKER_HUB_ALIASES = ['index.docker.io', DOCKER_HUB_API, 'registry.hub.docker.com'];
 const MAX_PATH_LENGTH = 255;
@@ -42,7 +42,7 @@ export function formatReference({ host, path, tag, digest }: Omit<Reference, 'ha
 
 /** The one name for a registry that has several. kubelet does not know them, so this is not for matching logins. */
 export function canonicalHost(host: string): string {
-  const name = host.toLowerCase().replace(/:443$/, '');
+  const name = withoutDefaultPort(host.toLowerCase());
   return DOCKER_HUB_ALIASES.includes(name) ? DOCKER_HUB : name;
 }
 

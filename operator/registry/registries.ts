@@ -35,7 +35,7 @@ export class Registries {
   /** The resources that have logins for a host, whichever namespaces they serve. */
   loginSourcesFor(host: string): LoginSource[] {
     const wanted = canonicalHost(host);
-    const known = this.#lists.flatMap((list) => list()).filter((registry) => canonicalHost(registry.host) === wanted);
+    const known = this.#all().filter((registry) => canonicalHost(registry.host) === wanted);
     const sources = known.flatMap(({ loginSource }) => loginSource ?? []);
     const byKey = new Map(sources.map((source) => [`${source.kind}/${source.name}`, source]));
     return [...byKey.values()].sort((a, b) => compareText(a.name, b.name));
@@ -57,9 +57,13 @@ export class Registries {
     return this.#find(host)?.trustsRealm ? transportFor : undefined;
   }
 
-  /** If several name one host, the first that says how to reach it stands, or else the first of all. */
+  #all(): KnownRegistry[] {
+    return this.#lists.flatMap((list) => list());
+  }
+
+  /** If several name one host, the first with a URL wins, or else the first of all. */
   #find(host: string): KnownRegistry | undefined {
-    const known = this.#lists.flatMap((list) => list()).filter((registry) => registry.host === host.toLowerCase());
+    const known = this.#all().filter((registry) => registry.host === host.toLowerCase());
     return known.find(({ url }) => url) ?? known[0];
   }
 }

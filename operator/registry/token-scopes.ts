@@ -11,7 +11,7 @@ export interface TokenScope {
   readonly registries: readonly string[];
   /** True for a registry that serves anonymous pulls, and refuses those that bring an expired token. */
   readonly isPublic?: boolean;
-  /** True for one that does so beside its private images. */
+  /** The same, for a registry that also has private images. */
   readonly isShared?: boolean;
 }
 

@@ -1,6 +1,7 @@
 import type { TenantRegistries } from '../../api/image-pull-secret.ts';
 import { audienceOf, issuerOf, type RegistryLogin } from '../../api/logins.ts';
-import { recipientsOf, withoutDefaultPort } from '../../api/tenant-hosts.ts';
+import { withoutDefaultPort } from '../../api/registry-hosts.ts';
+import { recipientsOf } from '../../api/tenant-hosts.ts';
 import { needsPerson, type OperatorError } from '../../base/errors.ts';
 import { parseReference } from '../../registry/reference.ts';
 
