@@ -25,6 +25,8 @@ import { hasCustomImage, isOn, settings } from './settings.ts';
 export const MEMORY_VARIABLES = {
   NODE_OPTIONS: '--max-semi-space-size=4 --max-old-space-size=192 --v8-pool-size=1',
   MALLOC_ARENA_MAX: '1',
+  // V8's compilers take memory in blocks of this size. Unless they are mapped singly, glibc keeps 15 MiB of freed ones.
+  MALLOC_MMAP_THRESHOLD_: '32768',
 };
 const AWS_TOKEN_FOLDER = '/var/run/secrets/keyferry.io/aws';
 
