@@ -1,7 +1,7 @@
 import { RE2JS } from 're2js';
 import { IMAGE_REWRITE_RULE, type ImageRewriteRuleStatus, type StoredRuleSpec } from '../api/rewrite.ts';
 import { compareText } from '../base/text.ts';
-import { literalPrefixOf } from './image-patterns.ts';
+import { requiredTextOf } from './image-patterns.ts';
 import type { ImageNames, MatchingRoute } from './image-routes.ts';
 import type { NamespaceView } from './namespaces.ts';
 import type { CustomResource } from './objects.ts';
@@ -45,8 +45,8 @@ export function routeOf({ metadata: { name }, spec }: RewriteRuleResource): Rule
 }
 
 function matcherOf(patterns: readonly string[]): (image: ImageNames) => boolean {
-  const compiled = patterns.map((pattern) => ({ prefix: literalPrefixOf(pattern), regex: RE2JS.compile(pattern) }));
-  // Comparing the prefix first is much cheaper, and rules out most patterns.
+  const compiled = patterns.map((pattern) => ({ text: requiredTextOf(pattern), regex: RE2JS.compile(pattern) }));
+  // Looking for the text first is much cheaper, and rules out most patterns.
   return ({ references }) =>
-    compiled.some(({ prefix, regex }) => references.some((name) => name.startsWith(prefix) && regex.test(name)));
+    compiled.some(({ text, regex }) => references.some((name) => name.includes(text) && regex.test(name)));
 }

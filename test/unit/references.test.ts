@@ -1,7 +1,8 @@
 import * as fc from 'fast-check';
 import { readFileSync } from 'node:fs';
+import { RE2JS } from 're2js';
 import { describe, expect, test } from 'vitest';
-import { literalPrefixOf, whyPatternIsIdle } from '../../operator/model/image-patterns.ts';
+import { literalPrefixOf, requiredTextOf, whyPatternIsIdle } from '../../operator/model/image-patterns.ts';
 import { followRoutes } from '../../operator/model/image-routes.ts';
 import { loginsFor } from '../../operator/registry/logins.ts';
 import { formatReference, parseReference } from '../../operator/registry/reference.ts';
@@ -110,6 +111,37 @@ describe("a rule's pattern", () => {
     ['acme/', ''],
   ])('%s matches only what starts with %j', (pattern, prefix) => {
     expect(literalPrefixOf(pattern)).toBe(prefix);
+  });
+
+  test.each([
+    ['^(docker|quay)\\.io/acme/.*:v[0-9]+', '.io/acme/'],
+    ['/teams?/\\d{1,30}', '/team'],
+    ['acme|other', ''],
+    ['(?i)acme', ''],
+    ['[^]acme[x]', ''],
+    ['\\x61cme', ''],
+  ])('%s matches only what contains %j', (pattern, text) => {
+    expect(requiredTextOf(pattern)).toBe(text);
+  });
+
+  test('matches nothing that lacks its required text', async () => {
+    const pieces = String.raw`a a b ab A 1 - \. \d \x61 . * + ? {0} {1,2} { ( ) (a|b) (?: (?i) | [ ] [^ [ab] ^ $`;
+    const patterns = fc.string({ unit: fc.constantFrom(...pieces.split(' ')), maxLength: 6 });
+    const names = fc.array(fc.string({ unit: fc.constantFrom(...'aab1.-A'.split('')), maxLength: 4 }), {
+      minLength: 20,
+    });
+    const compiled = (pattern) => {
+      try {
+        return RE2JS.compile(pattern);
+      } catch {
+        return fc.pre(false);
+      }
+    };
+    const holds = fc.property(patterns, names, (pattern, candidates) => {
+      const [regex, text] = [compiled(pattern), requiredTextOf(pattern)];
+      expect(candidates.filter((name) => regex.test(name) && !name.includes(text))).toEqual([]);
+    });
+    await fc.assert(holds, { numRuns: 3000, seed: 1 });
   });
 
   test.each([
