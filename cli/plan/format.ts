@@ -28,7 +28,7 @@ const SECRET_ACTIONS: Record<SecretAction, { mark: DiffMark; counted: string; de
     counted: 'to release',
     detail: "stays without keyferry's labels and annotations, and is not renewed",
   },
-  keep: { mark: '!', counted: 'left as they are', detail: 'stays as it is, and is not renewed' },
+  keep: { mark: '!', counted: 'left unchanged', detail: 'stays as it is, and is not renewed' },
   skip: { mark: '!', counted: 'not written', detail: 'not written' },
 };
 const ORDER = Object.keys(SECRET_ACTIONS) as SecretAction[];

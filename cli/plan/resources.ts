@@ -79,7 +79,7 @@ export async function readResources(
     await reader.list<CustomResource<CommonSpec, LoginsStatus>>(type, { consequence }, ({ metadata, spec, status }) => {
       const isGenerated = type === PULL_SECRET_BINDING && stampedOn(metadata) !== undefined;
       const resource = {
-        ...resourceOf(type, metadata, spec),
+        ...resourceOf(type, metadata, withDefaults(type, spec)),
         live: { spec, logins: heldLoginsOf(status) },
         isSuspendedByCommand: spec.suspend === true && suspendManagerOf(metadata) === OPERATOR_NAME,
         isPrunable: !isGenerated && (labelSelector === undefined || selected.has(metadata.uid)),
@@ -89,6 +89,11 @@ export async function readResources(
   });
   await Promise.all(lists);
   return resources;
+}
+
+/** Before an upgrade, the cluster's CRD lacks the new fields. Their defaults are no change to the resource. */
+function withDefaults(type: KindDeclaration, spec: CommonSpec): CommonSpec {
+  return { ...(type.spec.safeParse(spec).data as CommonSpec | undefined), ...spec };
 }
 
 /** The tokens are in master Secrets, which are not read. A copied login has no expiry to show that it is held. */

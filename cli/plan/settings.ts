@@ -93,6 +93,7 @@ async function findOperator(reader: PlanReader): Promise<Deployment | undefined 
 
 /** `KEYFERRY_CLUSTER_ID` is `clusterId`. */
 function settingNameOf(variable: string): string {
+  if (variable === 'KEYFERRY_TRUSTED_CAS') return 'trustedCAs';
   const words = variable.replace('KEYFERRY_', '').toLowerCase();
   return words.replaceAll(/_(.)/g, (_, letter: string) => letter.toUpperCase());
 }

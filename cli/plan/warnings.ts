@@ -69,7 +69,7 @@ export class PlanWarnings {
   *#aboutCredential({ targets, logins, homes }: ForeseenCredential, hasAllNamespaces: boolean): Iterable<string> {
     for (const field of ['namespaces', 'excludeNamespaces'] as const) {
       for (const cause of targets[field]?.flatMap((entry) => whyNoNamespaceMatches(entry) ?? []) ?? [])
-        yield `has an invalid ${field}: ${cause}`;
+        yield `has an invalid entry in ${field}: ${cause}`;
     }
     for (const { failure } of logins) if (failure) yield `has a login that would fail: ${failure}`;
     const skipped = [...new Set(homes)].flatMap((name) => this.#namespaces.get(name) ?? []);

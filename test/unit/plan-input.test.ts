@@ -5,7 +5,9 @@ import { afterAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { readFiles } from '../../cli/plan/files.ts';
 import { inputOfFiles } from '../../cli/plan/input.ts';
-import { nameOf } from '../../cli/plan/resources.ts';
+import { applied, nameOf, readResources } from '../../cli/plan/resources.ts';
+import { compareSettings } from '../../cli/plan/settings.ts';
+import { operatorEnvironment } from '../../operator/api/settings.ts';
 import { imagePullSecretOf, registryCredentialOf } from '../support/operator/registry-resources.ts';
 import { credentialOf, namespaceOf } from '../support/operator/resources.ts';
 import { scratchDirectory } from '../support/process/scratch.ts';
@@ -82,4 +84,24 @@ test('no error repeats a key', async () => {
   const { message } = await read(['-'], text).catch((error) => error);
   expect(message).toContain('secretAccessKey: must be 40 characters');
   expect(message).not.toContain('a-mistyped-key');
+});
+
+test("a default that the cluster's older CRD lacks is no change", async () => {
+  const [declared] = (await read(['-'], YAML)).resources;
+  const { deletionPolicy, ...spec } = declared.spec;
+  const reader = { list: (_type, _options, add) => add({ metadata: PULL.metadata, spec }) };
+  const [live] = (await readResources(reader, [declared.type], undefined)).values();
+
+  expect(deletionPolicy).toBe('Delete');
+  expect(applied(declared, live)).toBe(live);
+  expect(applied({ ...declared, spec: { ...spec, deletionPolicy: 'Retain' } }, live)).not.toBe(live);
+});
+
+test('a changed setting is spelt as in keyferry.yaml', async () => {
+  const containers = [{ name: 'operator', env: [{ name: 'KEYFERRY_FEATURES', value: 'ecr' }] }];
+  const operator = { metadata: { namespace: 'ops' }, spec: { template: { spec: { containers } } } };
+  const reader = { attempt: (request) => (request === 'list deployments' ? [operator] : 'ops') };
+  const wanted = operatorEnvironment.parse({ KEYFERRY_FEATURES: 'ecr', KEYFERRY_TRUSTED_CAS: 'pem' });
+
+  expect((await compareSettings(reader, wanted)).install.fields).toEqual(['trustedCAs']);
 });
