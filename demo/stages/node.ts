@@ -3,7 +3,7 @@ import { synthesizeForNode } from '../../test/support/node/deploy.ts';
 import { BUSYBOX_IMAGE } from '../../test/support/node/layout.ts';
 
 const LIMITS = `The node has no route out: for a pod of your own, use the image ${BUSYBOX_IMAGE}.
-Pods have no DNS, so \`keyferry check\` gets an answer from Harbor, and none from ECR.`;
+The operator cannot reach the ECR registry here, so \`keyferry check\` gets an answer only from Harbor and Docker Hub.`;
 
 /** A stage is what the steps play on. On this one keyferry runs in pods, and a kubelet pulls. */
 export function connectToNodeStage() {
