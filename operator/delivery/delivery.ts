@@ -2,6 +2,7 @@ import { SERVICE_ACCOUNT_WEBHOOK } from '../api/delivery.ts';
 import { SECRET, SERVICE_ACCOUNT } from '../api/resource-type.ts';
 import type { Priority, Queue } from '../kube/controller/queue.ts';
 import type { Runtime } from '../kube/controller/runtime.ts';
+import { looksCurrent } from '../model/copies.ts';
 import type { DesiredSecret } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import { keyOf, type Ref, refOf } from '../model/objects.ts';
@@ -52,8 +53,7 @@ export class Delivery {
         ...state.namespaces.all().flatMap(({ name }) => state.claims.in(name).map((claim) => `${name}/${claim.name}`)),
         ...state.secrets.cache.all().map(keyOf),
       ],
-      // Every key has a namespace, so an administrator's renewal would otherwise wait for a turn of each tenant.
-      isLowPriority: (key) => state.claims.at(refOf(key))?.owner.namespace !== undefined,
+      isLowPriority: (key, isFirstPass) => this.#canWait(refOf(key), isFirstPass),
       reconcile: (key) => copies.reconcile(key),
     });
     this.#accounts = runtime.controller({
@@ -132,6 +132,13 @@ export class Delivery {
   /** Called on the leader when an account, or how its last reconcile went, has changed. */
   onAccountProgress(listener: (account: Ref) => void): void {
     this.#accountListeners.push(listener);
+  }
+
+  /** An administrator's renewal waits neither for a turn of each tenant, nor for a new leader to read every copy. */
+  #canWait(ref: Ref, isFirstPass: boolean): boolean {
+    const claim = this.state.claims.at(ref);
+    if (claim?.owner.namespace !== undefined) return true;
+    return isFirstPass && looksCurrent(this.state.secrets.cache.get(ref), claim?.content);
   }
 
   #setClaims(namespace: string, claims: readonly DesiredSecret[], priority: Priority): void {

@@ -58,6 +58,11 @@ export function viewExistingSecret({ metadata }: KubeObject): ExistingSecret {
   };
 }
 
+/** By its metadata alone, which has the expiry in whole seconds. Only a read can tell for certain. */
+export function looksCurrent(existing: ExistingSecret | undefined, content: SecretContent | undefined): boolean {
+  return existing?.is === 'copy' && Math.abs((content?.expiresAt ?? 0) - (existing.expiresAt ?? 0)) < 1000;
+}
+
 /** A Secret that was adopted before there was an annotation for it still shows who created it. */
 export function isAdopted(metadata: Metadata): boolean {
   const isCreatedByOther =

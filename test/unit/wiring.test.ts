@@ -49,12 +49,18 @@ test('when the clock jumps, every controller reconciles all its keys again', asy
   expect(reconciled).toEqual(['a', 'b', 'a', 'b']);
 });
 
-test("an administrator's renewal is written before those of tenants that came first", async () => {
+/** Delivery's queue of copies, with a reconciler that only records its keys. */
+function offlineDelivery() {
   const runtime = offlineRuntime();
   const controllers = vi.spyOn(runtime, 'controller');
   const reconcile = vi.spyOn(CopyReconciler.prototype, 'reconcile').mockResolvedValue('done');
   const { state } = new Delivery(runtime, new Server(log));
   const copies = controllers.mock.results[controllers.mock.calls.findIndex(([{ name }]) => name === 'copies')].value;
+  return { state, copies, reconciled: () => reconcile.mock.calls.flat() };
+}
+
+test("an administrator's renewal is written before those of tenants that came first", async () => {
+  const { state, copies, reconciled } = offlineDelivery();
   const owners = {
     first: { kind: 'ImagePullSecret', namespace: 'first', name: 'pull' },
     second: { kind: 'ImagePullSecret', namespace: 'second', name: 'pull' },
@@ -68,7 +74,32 @@ test("an administrator's renewal is written before those of tenants that came fi
   }
   await vi.advanceTimersByTimeAsync(0);
 
-  expect(reconcile.mock.calls.flat()).toEqual(['shop/pull', 'first/pull', 'second/pull']);
+  expect(reconciled()).toEqual(['shop/pull', 'first/pull', 'second/pull']);
+});
+
+test('a new leader writes what is outdated, missing or renewed before it reads the copies that look current', async () => {
+  const { state, copies, reconciled } = offlineDelivery();
+  const [owner, content] = [
+    { kind: 'RegistryCredential', name: 'pull' },
+    { expiresAt: Date.parse('2030-01-01T12:00:00.5Z') },
+  ];
+  const hours = { current: 12, outdated: 10, renewed: 12, missing: undefined };
+  for (const [namespace, hour] of Object.entries(hours)) {
+    state.namespaces.putListed({ metadata: { name: namespace, resourceVersion: '1' } });
+    state.claims.set(namespace, [{ name: 'pull', owner, content }]);
+    state.secrets.setNames(owner, ['pull']);
+    const marks = {
+      labels: { [LABELS.role]: 'copy' },
+      annotations: { [ANNOTATIONS.expiresAt]: `2030-01-01T${hour}:00:00Z` },
+    };
+    if (hour) state.secrets.cache.putListed({ metadata: { namespace, name: 'pull', resourceVersion: '1', ...marks } });
+  }
+
+  run(copies);
+  copies.add('renewed/pull', 'bulk');
+  await vi.advanceTimersByTimeAsync(0);
+
+  expect(reconciled()).toEqual(['outdated/pull', 'missing/pull', 'renewed/pull', 'current/pull']);
 });
 
 test('past limits.serviceAccounts, the accounts in use are held, however late they are listed, and no more', () => {

@@ -24,7 +24,7 @@ export interface QueueOptions {
   /** By default, the part of the key before its first slash. A key with no namespace is an administrator's. */
   readonly namespaceOf?: (key: string) => Tenant;
   /** Whether the key's bulk work waits until no other bulk work does. */
-  readonly isLowPriority?: (key: string) => boolean;
+  readonly isLowPriority?: (key: string, isFirstPass: boolean) => boolean;
   /** The longest wait after a failure, if that is less than the back-off would reach. */
   readonly maxRetryMs?: (key: string) => number;
   readonly congestion?: Pick<Congestion, 'share' | 'pausedForMs' | 'isResponsive'>;
@@ -82,12 +82,7 @@ export class Queue {
       if (running.again !== 'fresh') running.again = priority;
       return;
     }
-    const namespace = this.#namespaceOf(key);
-    if (this.#waiting.fresh.has(namespace, key)) return;
-    const lane = priority === 'bulk' && this.#options.isLowPriority?.(key) ? 'low' : priority;
-    for (const other of ['bulk', 'low'] as const) if (other !== lane) this.#waiting[other].delete(namespace, key);
-    this.#waiting[lane].add(namespace, key);
-    this.#dispatchSoon();
+    this.#enqueue(key, priority, false);
   }
 
   /** Adds a key that asks for something new, and forgets its last outcome and its back-off. */
@@ -120,13 +115,25 @@ export class Queue {
   async run(signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
     this.#isOpen = true;
-    for (const key of this.#options.allKeys()) this.restart(key, 'bulk');
+    for (const key of this.#options.allKeys()) {
+      this.#outcomes.expect(key);
+      this.#enqueue(key, 'bulk', true);
+    }
     await aborted(signal);
     this.#isOpen = false;
     for (const { timer } of this.#timers.values()) clearTimeout(timer);
     for (const keys of [...Object.values(this.#waiting), this.#timers]) keys.clear();
     await Promise.all(this.#running.values().flatMap(({ done }) => (done ? [done] : [])));
     this.#outcomes.clear();
+  }
+
+  #enqueue(key: string, priority: Priority, isFirstPass: boolean): void {
+    const namespace = this.#namespaceOf(key);
+    if (this.#waiting.fresh.has(namespace, key)) return;
+    const lane = priority === 'bulk' && this.#options.isLowPriority?.(key, isFirstPass) ? 'low' : priority;
+    for (const other of ['bulk', 'low'] as const) if (other !== lane) this.#waiting[other].delete(namespace, key);
+    this.#waiting[lane].add(namespace, key);
+    this.#dispatchSoon();
   }
 
   #namespaceOf(key: string): Tenant {
