@@ -15,6 +15,9 @@ export interface RuleRoute extends MatchingRoute {
   selects(namespace: NamespaceView): boolean;
 }
 
+/** A change to one rule must not compile all the others again. */
+const compiledRoutes = new WeakMap<RewriteRuleResource, RuleRoute>();
+
 /** The active rules, in the order in which they are tried. */
 export function routesOf(rules: readonly RewriteRuleResource[]): RuleRoute[] {
   return rules
@@ -31,7 +34,13 @@ export function routesOf(rules: readonly RewriteRuleResource[]): RuleRoute[] {
 }
 
 /** Throws if a pattern does not compile. */
-export function routeOf({ metadata: { name }, spec }: RewriteRuleResource): RuleRoute {
+export function routeOf(rule: RewriteRuleResource): RuleRoute {
+  const route = compiledRoutes.get(rule) ?? compileRule(rule);
+  compiledRoutes.set(rule, route);
+  return route;
+}
+
+function compileRule({ metadata: { name }, spec }: RewriteRuleResource): RuleRoute {
   const [matches, excludes] = [matcherOf(spec.matches), matcherOf(spec.excludes ?? [])];
   return {
     source: { kind: IMAGE_REWRITE_RULE.kind, name },

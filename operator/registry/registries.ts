@@ -35,7 +35,7 @@ export class Registries {
   /** The resources that have logins for a host, whichever namespaces they serve. */
   loginSourcesFor(host: string): LoginSource[] {
     const wanted = canonicalHost(host);
-    const known = this.#all().filter((registry) => canonicalHost(registry.host) === wanted);
+    const known = this.#all().filter((registry) => registry.loginSource && canonicalHost(registry.host) === wanted);
     const sources = known.flatMap(({ loginSource }) => loginSource ?? []);
     const byKey = new Map(sources.map((source) => [`${source.kind}/${source.name}`, source]));
     return [...byKey.values()].sort((a, b) => compareText(a.name, b.name));
