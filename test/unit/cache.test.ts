@@ -78,6 +78,21 @@ describe('a cache with a quota', () => {
     }
   });
 
+  test('refuses an object with one comparison, however many it holds', () => {
+    let comparisons = 0;
+    const order = (a, b) => ((comparisons += 1), a.age - b.age);
+    const cache = new Cache({ view: (one) => one, quota: { max: 50, order } });
+    const putAges = (from, to) => {
+      for (let age = from; age < to; age += 1) cache.put(object(`age-${age}`, 10, { age }));
+    };
+    putAges(0, 51);
+    comparisons = 0;
+
+    putAges(51, 151);
+
+    expect([comparisons, namesIn(cache).length]).toEqual([100, 50]);
+  });
+
   test('does not let a slow backfill bring back what the watch has deleted', async () => {
     const cache = new Cache({ view: (one) => one });
     async function* read() {

@@ -114,6 +114,7 @@ test('past limits.serviceAccounts, the accounts in use are held, however late th
 
   expect(heldAfter(['a', 'b', 'c', 'd', 'default'])).toContain('default');
   expect(heldAfter(['e', 'f', 'g'], stamped)).toEqual(['default', 'e', 'f']);
-  expect(heldAfter(['x', 'y', 'z'], identity)).toEqual(['default', 'x', 'y']);
+  expect(heldAfter(['x'], identity)).toEqual(['default', 'e', 'x']);
+  expect(heldAfter(['y', 'z'], identity)).toEqual(['default', 'x', 'y']);
   expect([...accounts.truncated]).toEqual(['full']);
 });

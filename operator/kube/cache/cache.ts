@@ -36,6 +36,11 @@ interface Entry<View> {
   readonly view: View;
 }
 
+interface HeldView<View> {
+  readonly name: string;
+  readonly view: View;
+}
+
 /**
  * What we keep of the objects of one type: a view of each, small enough to hold for a whole cluster.
  * It never goes back in time, so our own writes can enter it before the watch reports them.
@@ -45,6 +50,8 @@ export class Cache<Wire extends KubeObject, View> {
   readonly #byNamespace = new Map<string | undefined, Map<string, Entry<View>>>();
   readonly #listeners: ChangeListener<View>[] = [];
   readonly #truncated = new Set<string>();
+  /** Of a full namespace, until it changes: a refusal must not cost a look at all that it holds. */
+  readonly #firstToGo = new Map<string | undefined, HeldView<View> | undefined>();
   readonly #backfills = new Set<{ readonly scope: Scope; readonly overtaken: Set<string> }>();
   /** The cache has every change up to this resourceVersion. */
   #position = 0n;
@@ -187,7 +194,8 @@ export class Cache<Wire extends KubeObject, View> {
     if (isOversized?.(view)) return false;
     if (!isNew || !entries || entries.size < max) return true;
     const mustStay = isExempt?.(view) ?? false;
-    const last = order && lastOf(entries, order, isExempt);
+    const last = order && (this.#firstToGo.get(namespace) ?? lastOf(entries, order, isExempt));
+    this.#firstToGo.set(namespace, last);
     if (!last || !(mustStay || order(view, last.view) < 0)) return mustStay;
     this.#refuse({ namespace, name: last.name }, last.view);
     return true;
@@ -207,18 +215,20 @@ export class Cache<Wire extends KubeObject, View> {
   }
 
   #notify(ref: Ref, before: View | undefined, after: View | undefined): void {
+    this.#firstToGo.delete(ref.namespace);
     for (const listener of this.#listeners) listener(ref, before, after);
   }
 }
 
+/** Of equals, the one that came last. */
 function lastOf<View>(
   entries: ReadonlyMap<string, Entry<View>>,
   order: (a: View, b: View) => number,
   isExempt: Quota<View>['isExempt'],
-): { name: string; view: View } | undefined {
-  let last: { name: string; view: View } | undefined;
+): HeldView<View> | undefined {
+  let last: HeldView<View> | undefined;
   for (const [name, { view }] of entries)
-    if (!isExempt?.(view) && (!last || order(view, last.view) > 0)) last = { name, view };
+    if (!isExempt?.(view) && (!last || order(view, last.view) >= 0)) last = { name, view };
   return last;
 }
 
