@@ -27,7 +27,9 @@ export const featureSwitches = z.strictObject({
   podSecrets: z
     .boolean()
     .default(false)
-    .describe("A webhook that adds delivered pull Secrets to pods whose own list hides their account's."),
+    .describe(
+      "A webhook that adds delivered pull Secrets to pods whose own imagePullSecrets override their ServiceAccount's.",
+    ),
   podRescue: z
     .boolean()
     .default(false)

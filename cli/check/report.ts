@@ -65,7 +65,7 @@ export function formatReport({ pods: { total, failing, pending }, causes, unseen
   const verdict =
     failing > 0
       ? `${colored('bad')} ${failing} of ${counted(total, 'pod')} ${where} cannot pull.`
-      : `${colored('good')} No pod ${where} fails to pull, of ${total}.`;
+      : `${colored('good')} No pod ${where} is failing to pull (${total} checked).`;
   const notes = [
     ...(pending > 0 ? [`${counted(pending, 'pod')} ${pending === 1 ? 'has' : 'have'} yet to pull.`] : []),
     ...(more > 0 ? [`The ${MAX_CAUSES} most common of ${causes.length} causes follow; -o json has all.`] : []),

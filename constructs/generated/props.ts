@@ -27,7 +27,7 @@ export interface KeyferryFeatures {
    */
   readonly imageRewrite?: boolean;
   /**
-   * A webhook that adds delivered pull Secrets to pods whose own list hides their account's.
+   * A webhook that adds delivered pull Secrets to pods whose own imagePullSecrets override their ServiceAccount's.
    * @default false
    */
   readonly podSecrets?: boolean;

@@ -229,6 +229,6 @@ export class CredentialController<Spec> {
 
 function describeRenewal({ scope, expiresAt }: Token): string {
   return expiresAt === undefined
-    ? `Copied the login for ${scope}`
+    ? `Copied the credentials (${scope})`
     : `Got a token for ${scope} that lasts until ${formatTime(expiresAt)}`;
 }

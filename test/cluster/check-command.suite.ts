@@ -140,7 +140,7 @@ export function checkCommandSuite(world) {
 
   test('a namespace with no failing pod is healthy, and a mistyped one is not', async () => {
     expect(await Promise.all([check('-n', 'shop'), check('-n', 'absent')])).toMatchObject([
-      { code: 0, stdout: expect.stringContaining('No pod in namespace shop fails to pull') },
+      { code: 0, stdout: expect.stringContaining('No pod in namespace shop is failing to pull') },
       { code: 1, stderr: 'keyferry: there is no namespace absent\n' },
     ]);
   });
