@@ -194,11 +194,15 @@ export class Cache<Wire extends KubeObject, View> {
     if (isOversized?.(view)) return false;
     if (!isNew || !entries || entries.size < max) return true;
     const mustStay = isExempt?.(view) ?? false;
-    const last = order && (this.#firstToGo.get(namespace) ?? lastOf(entries, order, isExempt));
-    this.#firstToGo.set(namespace, last);
+    const last = order && this.#firstToGoIn(namespace, () => lastOf(entries, order, isExempt));
     if (!last || !(mustStay || order(view, last.view) < 0)) return mustStay;
     this.#refuse({ namespace, name: last.name }, last.view);
     return true;
+  }
+
+  #firstToGoIn(namespace: string, find: () => HeldView<View> | undefined): HeldView<View> | undefined {
+    if (!this.#firstToGo.has(namespace)) this.#firstToGo.set(namespace, find());
+    return this.#firstToGo.get(namespace);
   }
 
   #refuse(ref: Ref & { readonly namespace: string }, view: View): void {
