@@ -3,6 +3,7 @@ import { fieldOf } from '../../constructs/config.ts';
 import { operatorVariables } from '../../constructs/environment.ts';
 import type { InstallSettings } from '../../constructs/install-settings.ts';
 import { parseOrExplain } from '../../constructs/mistakes.ts';
+import { settingFields } from '../../constructs/setting-fields.ts';
 import { FEATURE_NAMES, kindNamed } from '../../operator/api/features.ts';
 import { OPERATOR_NAME } from '../../operator/api/names.ts';
 import { DEPLOYMENT, type ResourceType } from '../../operator/api/resource-type.ts';
@@ -91,9 +92,9 @@ async function findOperator(reader: PlanReader): Promise<Deployment | undefined 
   return operators.find(({ metadata }) => metadata.namespace === namespace);
 }
 
-/** `KEYFERRY_CLUSTER_ID` is `clusterId`. */
+/** `KEYFERRY_CLUSTER_ID` is `clusterId`. The settings know their own capitals, as in `trustedCAs`. */
 function settingNameOf(variable: string): string {
-  if (variable === 'KEYFERRY_TRUSTED_CAS') return 'trustedCAs';
   const words = variable.replace('KEYFERRY_', '').toLowerCase();
-  return words.replaceAll(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+  const name = words.replaceAll(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+  return Object.keys(settingFields).find((setting) => setting.toLowerCase() === name.toLowerCase()) ?? name;
 }
