@@ -1,8 +1,7 @@
 // Part of pulling.test.ts: one RegistryCredential with a login from each of the eight issuers.
 import { afterAll, expect, test } from 'vitest';
 import { decodeJwt } from 'jose';
-import { pathOf } from '../support/cluster/api.ts';
-import { accountOf, namespaceOf, secretOf } from '../support/operator/resources.ts';
+import { accountOf, namespaceOf, requestRenewal, secretOf } from '../support/operator/resources.ts';
 
 const NAMESPACE = 'shop-mixed';
 const HUB_KEY = 'https://index.docker.io/v1/';
@@ -62,7 +61,7 @@ export function registriesSuite(world, tokenLife) {
 
     // A ServiceAccount's token lives ten minutes or more, so this registry's clock moves to the end of the first.
     zot.setTime(decodeJwt(first[zot.host].password).exp * 1000);
-    await api.patch(pathOf(RESOURCE), { metadata: { annotations: { 'keyferry.io/reconcile-requested-at': 'now' } } });
+    await requestRenewal(api, RESOURCE, 'now');
     await expect.poll(() => passwordFor(zot.host)).not.toBe(first[zot.host].password);
 
     const [renewed, stale] = await Promise.all([pull('mixed', [zot.image]), pull('first', images)]);
