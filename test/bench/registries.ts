@@ -6,7 +6,8 @@ import { report } from './report.ts';
 import { secretsNamed } from './stopwatch.ts';
 import { fourLoginsOf } from './workloads.ts';
 
-const SHORT_LIFE_MS = 60_000;
+/** With their jitter, lives must be within 2.8% of each other to be sure of one renewal. */
+const SHORT_LIVES_MS = [120_000, 121_000, 122_000];
 const LONG_LIFE_MS = 3_600_000;
 /** One each for ECR and Google, and two for Azure. */
 const CALLS_PER_RENEWAL = 4;
@@ -37,7 +38,7 @@ async function measureScheduledRenewal(bench, names, resource) {
   }
 
   const longLived = await passwords();
-  minting.forEach((standIn, index) => standIn.setTokenLife(SHORT_LIFE_MS + index * 2000));
+  minting.forEach((standIn, index) => standIn.setTokenLife(SHORT_LIVES_MS[index]));
   await requestRenewal(api, resource);
   await untilRenewed(longLived);
   minting.forEach((standIn) => standIn.setTokenLife(LONG_LIFE_MS));

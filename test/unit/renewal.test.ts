@@ -157,6 +157,11 @@ describe('when a token is due', () => {
     expect(dueAmong({ now: 1000 })).toEqual([true, true, false]);
   });
 
+  test('jitter never parts tokens that last as long', () => {
+    const [first, last] = [1, 0].map((jitter) => token(renewalTime(0, HOUR, jitter)));
+    expect(needsNewToken(last, { identity: 'me', siblings: [first, last], now: first.renewAt })).toBe(true);
+  });
+
   test('for a new identity, request or scope', () => {
     expect(dueAmong({ identity: 'you' })).toEqual([true, true, true]);
     expect(dueAmong({ request: 'x' })).toEqual([true, true, true]);
