@@ -57,6 +57,11 @@ export function pageOf(items, { path, query }) {
 
 export function send(response, { status = 200, headers = {}, body }) {
   const isText = typeof body === 'string';
-  if (body !== undefined) response.setHeader('content-type', isText ? 'text/html' : 'application/json');
-  response.writeHead(status, headers).end(isText ? body : JSON.stringify(body));
+  const text = isText ? body : JSON.stringify(body);
+  if (body !== undefined) {
+    response.setHeader('content-type', isText ? 'text/html' : 'application/json');
+    // Go gives the length in answer to a HEAD too. Without it, the client has to reconnect.
+    response.setHeader('content-length', Buffer.byteLength(text));
+  }
+  response.writeHead(status, headers).end(text);
 }
