@@ -1,6 +1,11 @@
 // How the real parts are joined, with no API server: the tests fill the caches and run the queues.
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { ANNOTATIONS, IDENTITY_ALLOWED, LABELS } from '../../operator/api/names.ts';
+import { CUSTOM_RESOURCE_DEFINITION, definitionName } from '../../operator/api/resource-type.ts';
+import { CredentialController } from '../../operator/credentials/controller.ts';
+import { Issuing } from '../../operator/credentials/issuing.ts';
+import { registryCredential } from '../../operator/credentials/kinds/registry-credential.ts';
+import { CredentialSource } from '../../operator/credentials/source.ts';
 import { CopyReconciler } from '../../operator/delivery/copy-reconciler.ts';
 import { Delivery } from '../../operator/delivery/delivery.ts';
 import { DeliveryState } from '../../operator/delivery/state.ts';
@@ -100,6 +105,50 @@ test('a new leader writes what is outdated, missing or renewed before it reads t
   await vi.advanceTimersByTimeAsync(0);
 
   expect(reconciled()).toEqual(['outdated/pull', 'missing/pull', 'renewed/pull', 'current/pull']);
+});
+
+/** A RegistryCredential under its real controller. Each attempt at its login fails after `failsAfterMs`. */
+function failingCredential(failsAfterMs) {
+  const runtime = offlineRuntime();
+  const delivery = new Delivery(runtime, new Server(log));
+  const [informers, controllers] = [vi.spyOn(runtime.informers, 'start'), vi.spyOn(runtime, 'controller')];
+  const source = new CredentialSource(runtime, registryCredential('keyferry'), delivery);
+  const attempt = vi.fn<() => Promise<never>>(
+    () => new Promise((_, reject) => setTimeout(reject, failsAfterMs, new Error('no'))),
+  );
+  const identities = { findAccount: async (account) => account, requestToken: attempt };
+  const settings = { KEYFERRY_GATHER_SECONDS: 2 };
+  new CredentialController({ runtime, settings, delivery, identities, issuing: new Issuing(runtime) }, source);
+  const madeBy = ({ mock }, isIt) => mock.results[mock.calls.findIndex(([options]) => isIt(options))].value;
+
+  madeBy(informers, ({ type }) => type === CUSTOM_RESOURCE_DEFINITION).put({
+    metadata: { name: definitionName(source.kind.type), uid: 'crd', resourceVersion: '1' },
+  });
+  const logins = [{ registries: ['quay.invalid'], quay: { robot: 'acme+pull', audience: 'quay.invalid' } }];
+  source.resources.cache.put({
+    metadata: { name: 'pull', uid: 'pull', generation: 1, resourceVersion: '1' },
+    spec: { logins, secretName: 'pull', namespaces: ['shop'], serviceAccounts: [] },
+  });
+  run(madeBy(controllers, ({ name }) => name === 'registrycredential-renewal'));
+  return {
+    attempts: () => attempt.mock.calls.length,
+    remove: () => source.resources.cache.drop({ name: 'pull' }, '2'),
+  };
+}
+
+test.each([
+  ['between two attempts', 150],
+  ['during an attempt', 50],
+])('a failing resource that is deleted %s is not tried again', async (_, deletedAfterMs) => {
+  const { attempts, remove } = failingCredential(100);
+  for (let waits = 0; waits < 1000 && attempts() < 3; waits += 1) await vi.advanceTimersByTimeAsync(10);
+  await vi.advanceTimersByTimeAsync(deletedAfterMs);
+  expect(attempts()).toBe(3);
+
+  remove();
+  await vi.advanceTimersByTimeAsync(3_600_000);
+
+  expect(attempts()).toBe(3);
 });
 
 test('past limits.serviceAccounts, the accounts in use are held, however late they are listed, and no more', () => {
