@@ -230,7 +230,8 @@ export function imagePullSecretSuite(world) {
           'is not a host of aws',
         ],
       ];
-      const [before, tunnels] = [allCalls(), proxy.tunnels.length];
+      const dialled = await world.recordCalls();
+      const tunnels = proxy.tunnels.length;
 
       const pull = await addResource(
         'dials',
@@ -241,7 +242,7 @@ export function imagePullSecretSuite(world) {
       expect((await pull.status()).logins.map(({ message }) => message)).toEqual(
         cases.map(([, text]) => expect.stringContaining(text)),
       );
-      expect([allCalls(), proxy.tunnels.length, await pull.auths()]).toEqual([before, tunnels, undefined]);
+      expect([dialled(), await pull.auths()]).toEqual([[], undefined]);
 
       await world.api.create(hub.secret(hub.user, { namespace: 'dials', name: 'hub' }));
       tokenExchange.misbehave('redirect');

@@ -26,6 +26,7 @@ world.regcred = async (name, logins, spec) => {
 };
 
 // Resources with one identity share their tokens, and a test's faults would reach the others'.
+// A retry may still be under way after this, so a test that expects no calls needs `world.recordCalls`.
 afterEach(async () => {
   await Promise.all(made.splice(0).map((path) => world.api.delete(path)));
   world.standIns.recover();
@@ -217,9 +218,9 @@ describe('promise 8: a login fails alone', () => {
   });
 
   test('a mistaken login is refused by name, and nothing is dialled for it', async () => {
-    const { quay, ghcr, proxy } = world.standIns;
+    const { quay, ghcr } = world.standIns;
     await world.api.apply(ghcr.secret());
-    const dialled = proxy.tunnels.length;
+    const dialled = await world.recordCalls();
     const withAudience = (host, audience) => ({ registries: [host], quay: { ...quay.login.quay, audience } });
     const mistaken = await world.regcred('mistaken', [
       { ...ghcr.login, registries: [ghcr.host] },
@@ -247,7 +248,7 @@ describe('promise 8: a login fails alone', () => {
       ],
     });
     await expect.poll(mistaken.auths).toEqual({ [ghcr.host]: expect.objectContaining(ghcr.user) });
-    expect(proxy.tunnels.slice(dialled)).toEqual([]);
+    expect(dialled()).toEqual([]);
     expect(await world.api.get(secretPath('mistaken', 'mistaken'))).not.toHaveProperty([
       'metadata',
       'annotations',

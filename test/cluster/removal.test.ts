@@ -61,6 +61,10 @@ describe('promise 9: removal is deliberate', () => {
 
     await world.api.delete(`${CREDENTIALS}/survivor`);
     await expect.poll(() => delivered('survivor')).toEqual([undefined, []]);
+    // The master goes separately, and the next test counts deletions.
+    await expect
+      .poll(() => deletions().map(({ name }) => name))
+      .toEqual(expect.arrayContaining(['survivor', expect.stringMatching(/^master-survivor-/)]));
     expect(await delivered('orphan')).toEqual(before[1]);
   });
 

@@ -98,6 +98,19 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
       interval: 200,
     });
 
+  /**
+   * Returns a function that lists every call to a stand-in, and every tunnel, from now on. The operator is replaced
+   * first: a call for a deleted resource runs on, and only the end of its process shows that it will dial no more.
+   */
+  world.recordCalls = async () => {
+    await world.keyferry.stopAll('SIGKILL');
+    while (world.keyferry.replicas.size < replicas) await world.keyferry.start();
+    const { all, proxy } = world.standIns;
+    const records = () => [proxy.tunnels, ...[world.aws, ...all].map((standIn) => standIn.calls())];
+    const before = records().map(({ length }) => length);
+    return () => records().flatMap((record, index) => record.slice(before[index]));
+  };
+
   /** Makes a namespace, an AWS user and a Ready credential, all of this name. `mints` counts that user's tokens. */
   world.deliver = async (name, spec = {}, userOptions = {}) => {
     const user = world.aws.addUser({ name, ...userOptions });
