@@ -68,6 +68,6 @@ function startKind<Spec>(
 ): CredentialSource<Spec> {
   const source = new CredentialSource(deps.runtime, kind, deps.delivery);
   new CredentialController(deps, source);
-  deps.registries.add(() => source.registries());
+  deps.registries.add((host) => source.registriesAt(host));
   return source;
 }

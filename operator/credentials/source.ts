@@ -13,6 +13,7 @@ import type { DesiredSecret } from '../model/desired-secret.ts';
 import type { NamespaceView } from '../model/namespaces.ts';
 import { keyOf, refOf } from '../model/objects.ts';
 import type { Owner } from '../model/owner.ts';
+import { canonicalHost } from '../registry/reference.ts';
 import type { KnownRegistry } from '../registry/registries.ts';
 import {
   type CredentialPlan,
@@ -110,14 +111,13 @@ export class CredentialSource<Spec> implements PullSecretSource {
     this.#holderListeners.push(listener);
   }
 
-  /** The hosts that an administrator has named. Nothing is called because a tenant named it. */
-  registries(): KnownRegistry[] {
-    return [...this.#byHost.keys()].flatMap((host) =>
-      Array.from(this.#byHost.get(host), (key) => ({
-        host,
-        trustsRealm: this.kind.listsLogins,
-        loginSource: this.refOf(key),
-      })),
+  /** Where an administrator has named this host, in any spelling. Nothing is called because a tenant named it. */
+  registriesAt(host: string): KnownRegistry[] {
+    const wanted = canonicalHost(host);
+    return [...this.#byHost.get(wanted)].flatMap((key) =>
+      (this.#secrets.get(key)?.hosts ?? [])
+        .filter((named) => canonicalHost(named) === wanted)
+        .map((named) => ({ host: named, trustsRealm: this.kind.listsLogins, loginSource: this.refOf(key) })),
     );
   }
 
@@ -171,8 +171,8 @@ export class CredentialSource<Spec> implements PullSecretSource {
   }
 
   #setHosts(key: string, hosts: readonly string[]): void {
-    for (const host of this.#secrets.get(key)?.hosts ?? []) this.#byHost.delete(host, key);
-    for (const host of hosts) this.#byHost.add(host, key);
+    for (const host of this.#secrets.get(key)?.hosts ?? []) this.#byHost.delete(canonicalHost(host), key);
+    for (const host of hosts) this.#byHost.add(canonicalHost(host), key);
   }
 }
 

@@ -47,8 +47,10 @@ export function routesForPod(
   if (!images.some((image) => HARBOR_IMAGE.test(image))) return { project, others: [...rules, ...caches] };
 
   // Harbor's own pod must start while Harbor is down, sidecars and all.
-  const unlessToHarbor = (route: MatchingRoute): MatchingRoute =>
-    leadsToHarbor(route) ? { ...route, matches: () => false } : route;
+  const unlessToHarbor = (route: MatchingRoute): MatchingRoute => ({
+    ...route,
+    matches: (image) => route.matches(image) && !leadsToHarbor(route),
+  });
   const kept = rules.map((rule) => (rule.namesHarborImages ? rule : unlessToHarbor(rule)));
   return { project, others: [...kept, ...caches.map(unlessToHarbor)] };
 }

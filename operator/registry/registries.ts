@@ -23,19 +23,22 @@ export interface KnownRegistry extends Trust {
   readonly loginSource?: LoginSource;
 }
 
+/** The registries that may have this host, which is in lower case. It may return others too. */
+type RegistryFinder = (host: string) => readonly KnownRegistry[];
+
 /** The only registries that keyferry contacts about an image. */
 export class Registries {
-  readonly #lists: (() => readonly KnownRegistry[])[] = [];
+  readonly #finders: RegistryFinder[] = [];
   readonly #transports = new LRUCache<string, HttpClient>({ max: 100 });
 
-  add(list: () => readonly KnownRegistry[]): void {
-    this.#lists.push(list);
+  add(finder: RegistryFinder): void {
+    this.#finders.push(finder);
   }
 
   /** The resources that have logins for a host, whichever namespaces they serve. */
   loginSourcesFor(host: string): LoginSource[] {
     const wanted = canonicalHost(host);
-    const known = this.#all().filter((registry) => registry.loginSource && canonicalHost(registry.host) === wanted);
+    const known = this.#candidatesFor(host).filter((registry) => canonicalHost(registry.host) === wanted);
     const sources = known.flatMap(({ loginSource }) => loginSource ?? []);
     const byKey = new Map(sources.map((source) => [`${source.kind}/${source.name}`, source]));
     return [...byKey.values()].sort((a, b) => compareText(a.name, b.name));
@@ -57,13 +60,13 @@ export class Registries {
     return this.#find(host)?.trustsRealm ? transportFor : undefined;
   }
 
-  #all(): KnownRegistry[] {
-    return this.#lists.flatMap((list) => list());
+  #candidatesFor(host: string): KnownRegistry[] {
+    return this.#finders.flatMap((find) => find(host.toLowerCase()));
   }
 
   /** If several name one host, the first with a URL wins, or else the first of all. */
   #find(host: string): KnownRegistry | undefined {
-    const known = this.#all().filter((registry) => registry.host === host.toLowerCase());
+    const known = this.#candidatesFor(host).filter((registry) => registry.host === host.toLowerCase());
     return known.find(({ url }) => url) ?? known[0];
   }
 }

@@ -51,11 +51,18 @@ export function describeRules(world, { addNamespace, addRule, admit }) {
       for (const name of ['login-a', 'left-out']) await addNamespace(name, {}, { test: 'login' });
       await world.deliver('login');
       await addRule('login', '^docker', `${ecrHost()}/cache`);
+      await addRule('login-port', '^ghcr', `${ecrHost()}:443/cache`);
       await addRule('login-public', '^quay', 'public.test');
 
       await expect
         .poll(async () => (await statusOf('login')).warnings)
         .toEqual([{ reason: 'NoLogin', message: expect.stringMatching(/: left-out\..*AWSECRCredential login/) }]);
+      // The same registry, but kubelet compares ports as text, and so uses the login nowhere.
+      await expect
+        .poll(async () => (await statusOf('login-port')).warnings)
+        .toEqual([
+          { reason: 'NoLogin', message: expect.stringMatching(/: left-out, login-a\..*AWSECRCredential login/) },
+        ]);
       expect((await statusOf('login-public')).warnings).toBeUndefined();
 
       await world.api.patch('/apis/keyferry.io/v1alpha1/awsecrcredentials/login', {
