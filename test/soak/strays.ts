@@ -25,8 +25,7 @@ const listOf = (names) => `[${names.toSorted().join()}]`;
 export async function findStrays(setting) {
   const lists = Object.entries(PATHS).map(async ([name, path]) => [name, await setting.api.list(path)]);
   const cluster = Object.fromEntries(await Promise.all(lists));
-  // Around an outage of the API server, Kubernetes can delete a namespace and leave a custom resource of it behind.
-  // Such a one cannot be Ready, and must have no master.
+  // Removing a namespace's resources is Kubernetes' job. One that outlives it cannot be Ready, and must have no master.
   const existing = new Set(cluster.namespaces.map(nameOf));
   cluster.ownSecrets = cluster.ownSecrets.filter(({ metadata }) => existing.has(metadata.namespace));
   const { namespaces, deployments, bindings, syncs, credentials, ownSecrets } = cluster;
