@@ -60,8 +60,8 @@ export function send(response, { status = 200, headers = {}, body }) {
   const text = isText ? body : JSON.stringify(body);
   if (body !== undefined) {
     response.setHeader('content-type', isText ? 'text/html' : 'application/json');
-    // Go gives the length in answer to a HEAD too. Without it, the client has to reconnect.
-    response.setHeader('content-length', Buffer.byteLength(text));
+    // Go gives the length of what fits its buffer, in answer to a HEAD too. Without it, the client has to reconnect.
+    if (Buffer.byteLength(text) <= 2048) response.setHeader('content-length', Buffer.byteLength(text));
   }
   response.writeHead(status, headers).end(text);
 }
