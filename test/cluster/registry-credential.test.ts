@@ -26,7 +26,7 @@ world.regcred = async (name, logins, spec) => {
 };
 
 // Resources with one identity share their tokens, and a test's faults would reach the others'.
-// A retry may still be under way after this, so a test that expects no calls needs `world.recordCalls`.
+// A failing login's retry may still be under way after this. `world.recordCalls` keeps it out of a count.
 afterEach(async () => {
   await Promise.all(made.splice(0).map((path) => world.api.delete(path)));
   world.standIns.recover();

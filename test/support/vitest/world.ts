@@ -101,6 +101,7 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
   /**
    * Returns a function that lists every call to a stand-in, and every tunnel, from now on. The operator is replaced
    * first: a call for a deleted resource runs on, and only the end of its process shows that it will dial no more.
+   * The new one has the world's own `env`, whatever the last was started with.
    */
   world.recordCalls = async () => {
     await world.keyferry.stopAll('SIGKILL');
