@@ -21,20 +21,16 @@ const compiledRoutes = new WeakMap<RewriteRuleResource, RuleRoute>();
 /** The active rules, in the order in which they are tried. */
 export function routesOf(rules: readonly RewriteRuleResource[]): RuleRoute[] {
   return rules
-    .filter(isActive)
+    .filter(({ spec }) => !spec.suspend)
     .toSorted((a, b) => b.spec.priority - a.spec.priority || compareText(a.metadata.name, b.metadata.name))
-    .map(routeOf);
-}
-
-export function isActive(rule: RewriteRuleResource): boolean {
-  if (rule.spec.suspend) return false;
-  try {
-    routeOf(rule);
-    return true;
-  } catch {
-    // Its status says why.
-    return false;
-  }
+    .flatMap((rule) => {
+      try {
+        return routeOf(rule);
+      } catch {
+        // Its status says why.
+        return [];
+      }
+    });
 }
 
 /** Throws if a pattern does not compile. */

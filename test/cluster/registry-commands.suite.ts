@@ -98,6 +98,33 @@ export function registryCommandsSuite(world) {
     expect(await admit('old.example/app:missing')).toEqual([['old.example/app:missing'], []]);
   });
 
+  // The proxy leads to neither of these tests' hosts, so a check that tries one cannot get through.
+  const tried = { registry: expect.stringContaining('could not be checked') };
+  const notNamed = { registry: expect.stringContaining("no administrator's resource names") };
+
+  test("check tries a rule's target only while the rule leads there", async () => {
+    const rule = await world.api.create(ruleOf('to-mirror', '^old\\.example/', 'mirror.example/old'));
+    onTestFinished(() => world.api.delete(pathOf(rule)));
+    await expect.poll(() => check('mirror.example/app:1')).toMatchObject(tried);
+
+    await world.api.patch(pathOf(rule), { spec: { replace: 'moved.example' } });
+    await expect.poll(() => check('moved.example/app:1')).toMatchObject(tried);
+    expect(await check('mirror.example/app:1')).toMatchObject(notNamed);
+
+    await world.api.patch(pathOf(rule), { spec: { suspend: true } });
+    await expect.poll(() => check('moved.example/app:1')).toMatchObject(notNamed);
+  });
+
+  test('check tries a host that a login names with a port, and not without that port', async () => {
+    const login = { registries: ['port.example:443'], serviceAccountToken: { audience: 'port.example' } };
+    const resource = resourceOf('with-port', [login]);
+    await world.api.create({ ...resource, spec: { ...resource.spec, namespaces: ['nowhere'] } });
+    onTestFinished(() => world.api.delete(pathOf(resource)));
+
+    await expect.poll(() => check('port.example:443/app:1')).toMatchObject(tried);
+    expect(await check('port.example/app:1')).toMatchObject(notNamed);
+  });
+
   test('only logins that expire have expiry metrics, and each is overdue by its own life', async () => {
     const gauges = (name) =>
       Promise.all(

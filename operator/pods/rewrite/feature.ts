@@ -7,7 +7,7 @@ import type { Runtime } from '../../kube/controller/runtime.ts';
 import { renewalRequestOf } from '../../model/conditions.ts';
 import type { ImageRewriter, RouteSource } from '../../model/image-rewriter.ts';
 import { hostOfTarget } from '../../model/image-routes.ts';
-import { isActive, type RewriteRuleResource, routesOf, type RuleRoute } from '../../model/image-rules.ts';
+import { type RewriteRuleResource, routesOf, type RuleRoute } from '../../model/image-rules.ts';
 import { rewriteScopeOf } from '../../model/pod-routes.ts';
 import type { Registries } from '../../registry/registries.ts';
 import { serveMutation } from '../../serving/admission.ts';
@@ -41,7 +41,7 @@ export function startRewrite({
   harborRoutes,
 }: RewriteParts): ImageRewriter {
   const resources = new Resources<RewriteRuleResource>(runtime, IMAGE_REWRITE_RULE);
-  const rulesTo = resources.cache.index(({ spec }) => [hostOfTarget(spec.replace)]);
+  const byTargetHost = resources.cache.index(({ spec }) => [hostOfTarget(spec.replace)]);
   const delivered = delivery?.state;
   // Not the term's abort signal: every replica checks, whoever leads.
   const upstream = new UpstreamChecks(registries, runtime.callOptions.timeoutMs);
@@ -52,7 +52,10 @@ export function startRewrite({
     upstream.clearCache();
     runtime.metrics.count('rewrites', { kind: IMAGE_REWRITE_RULE.kind, name }, 0);
   });
-  registries.add((host) => (rulesTo(host).values().some(isActive) ? [{ host }] : []));
+  registries.add((host) => {
+    const rulesToHost = byTargetHost(host).values();
+    return rulesToHost.some(({ spec }) => !spec.suspend) ? [{ host }] : [];
+  });
 
   const scope = rewriteScopeOf(settings);
   const rewriter = new Rewriter({ runtime, rules, harborRoutes, delivered, registries, upstream, scope });
