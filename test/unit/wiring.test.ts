@@ -33,6 +33,9 @@ function offlineRuntime(limits = {}) {
   return new Runtime({ endpoint, log, settings });
 }
 
+/** What a spied method returned for the first call whose options pass `isIt`. */
+const madeBy = ({ mock }, isIt) => mock.results[mock.calls.findIndex(([options]) => isIt(options))].value;
+
 function run(queue) {
   const term = new AbortController();
   void queue.run(term.signal);
@@ -60,7 +63,7 @@ function offlineDelivery() {
   const controllers = vi.spyOn(runtime, 'controller');
   const reconcile = vi.spyOn(CopyReconciler.prototype, 'reconcile').mockResolvedValue('done');
   const { state } = new Delivery(runtime, new Server(log));
-  const copies = controllers.mock.results[controllers.mock.calls.findIndex(([{ name }]) => name === 'copies')].value;
+  const copies = madeBy(controllers, ({ name }) => name === 'copies');
   return { state, copies, reconciled: () => reconcile.mock.calls.flat() };
 }
 
@@ -119,7 +122,6 @@ function failingCredential(failsAfterMs) {
   const identities = { findAccount: async (account) => account, requestToken: attempt };
   const settings = { KEYFERRY_GATHER_SECONDS: 2 };
   new CredentialController({ runtime, settings, delivery, identities, issuing: new Issuing(runtime) }, source);
-  const madeBy = ({ mock }, isIt) => mock.results[mock.calls.findIndex(([options]) => isIt(options))].value;
 
   madeBy(informers, ({ type }) => type === CUSTOM_RESOURCE_DEFINITION).put({
     metadata: { name: definitionName(source.kind.type), uid: 'crd', resourceVersion: '1' },
