@@ -44,12 +44,14 @@ const isOver = () => Date.now() > startedAt + minutes * 60_000;
 /** The load helps to tell a starved machine from a fault of the operator. */
 function say(text) {
   const seconds = String(Math.round((Date.now() - startedAt) / 1000));
-  console.log(`${seconds.padStart(5)} s  load ${loadavg()[0].toFixed(0).padStart(2)}  ${text}`);
+  const line = `${seconds.padStart(5)} s  load ${loadavg()[0].toFixed(0).padStart(2)}  ${text}`;
+  console.log(line);
+  return line;
 }
-const problems = new Set();
+/** The line that first reported each. */
+const problems = new Map();
 function complain(text) {
-  if (!problems.has(text)) say(`PROBLEM: ${text}`);
-  problems.add(text);
+  if (!problems.has(text)) problems.set(text, say(`PROBLEM: ${text}`));
 }
 
 /** Park and Miller's generator. Each user has its own, so that timing does not change what the seed chooses. */
@@ -94,12 +96,14 @@ await Promise.all(
   }),
 );
 await checks.finish();
+if (problems.size > 0) console.log(await setting.keyferry.log());
 
 for (const [what, count] of Object.entries(counts)) {
   if (count === 0 && mode.isFull) complain(`the run had no ${what}`);
   else say(`${String(count)} ${what}`);
 }
 for (const line of checks.summary()) say(line);
+// Last, because whoever reads a failed run may have only the end of its output.
 say(`seed ${seed}: ${problems.size} problems`);
-if (problems.size > 0) console.log(await setting.keyferry.log());
+for (const line of problems.values()) console.log(line);
 process.exit(problems.size > 0 ? 1 : 0);
