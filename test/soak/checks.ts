@@ -1,4 +1,4 @@
-import { globSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { globSync, readFileSync, statSync } from 'node:fs';
 import { decodeJwt } from 'jose';
 import { residentMemory } from '../bench/measure.ts';
 import { pathOf } from '../support/cluster/api.ts';
@@ -8,6 +8,7 @@ import { authsOf, COPIES } from '../support/operator/resources.ts';
 import { waitFor } from '../support/wait.ts';
 import { Growth } from './growth.ts';
 import { PATIENCE, sourceOf } from './setting.ts';
+import { countSockets } from './sockets.ts';
 import { collectionFor, findStrays } from './strays.ts';
 import { WORKLOADS_NAMESPACE } from './workloads.ts';
 
@@ -101,16 +102,13 @@ export class Checks {
     for (const { name, id, pid, ip, isLeader } of await this.setting.replicas()) {
       const metrics = await (await fetch(`http://${ip}:9440/metrics`, { signal: AbortSignal.timeout(2000) })).text();
       for (const line of metrics.split('\n')) this.#published.add(line.replace(/ \S+$/, ''));
-      const sockets = readdirSync(`/proc/${pid}/fd`).filter((fd) =>
-        readlinkSync(`/proc/${pid}/fd/${fd}`).startsWith('socket:'),
-      ).length;
       this.growth.add({
         replica: name,
         id,
         isLeader,
         time: Date.now(),
         MiB: residentMemory(pid).now,
-        sockets,
+        sockets: countSockets(pid),
         timers: sampleOf(metrics, 'keyferry_active_resources', { type: 'Timeout' }),
       });
     }

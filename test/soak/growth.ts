@@ -1,7 +1,7 @@
 import { median } from '../bench/measure.ts';
 
 /** By how much a run's second half may pass its first. A leak of one per operation would exceed it. */
-const HALVES_LEEWAY = { MiB: 16, sockets: 8, timers: 30 };
+const HALVES_LEEWAY = { MiB: 16, sockets: 6, timers: 30 };
 /** By how much one process may rise, from its first period after the warm-up to its last. */
 const TREND_LEEWAY = { MiB: 8, sockets: 4, timers: 10 };
 /** Of a run with no restarts. */
