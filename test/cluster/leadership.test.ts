@@ -7,6 +7,7 @@ import { Runtime } from '../../operator/kube/controller/runtime.ts';
 import { startStallingProxy } from '../support/net/stalling-proxy.ts';
 import { startWatchProxy } from '../support/net/watch-proxy.ts';
 import { secretPath } from '../support/operator/resources.ts';
+import { freezeWhenIdle } from '../support/process/freeze.ts';
 import { useWorld } from '../support/vitest/world.ts';
 
 const LEASE = '/apis/coordination.k8s.io/v1/namespaces/keyferry-system/leases/keyferry';
@@ -92,7 +93,7 @@ test('a frozen leader that lost its Lease writes nothing when it wakes', async (
   const frozen = await startLeader({ server: proxy.url, routed: false, env: SHORT_LEASE });
   const successor = await world.keyferry.start();
 
-  process.kill(frozen.pid, 'SIGSTOP');
+  await freezeWhenIdle(frozen.pid);
   // The news of this waits in its socket, with work that it would have to do as the leader.
   await deleteCopy();
   await expect.poll(successor.isLeader).toBe(true);
@@ -169,4 +170,32 @@ test('a write that resumes after a freeze is refused, even before any timer has 
 
   await expect(late).rejects.toThrow('this replica does not hold the Lease');
   expect(await world.api.get('/api/v1/namespaces/default/configmaps/late')).toBeUndefined();
+});
+
+test("a frozen leader's write that lands late does not undo its successor's", async () => {
+  const proxy = await startProxy(startWatchProxy);
+  const frozen = await startLeader({ server: proxy.url, routed: false });
+  const copy = secretPath('shop', 'shop');
+  const password = () => world.password('shop', 'shop');
+  const late = () => proxy.requests.find(({ method, path }) => method === 'PATCH' && path === copy);
+  const { promise: delay, resolve: land } = Promise.withResolvers();
+  proxy.intercept((request) => ({ delaysUntil: request === late() && delay }));
+  const first = await password();
+  await world.forceRenewal('shop');
+  await expect.poll(late).toBeDefined();
+  await freezeWhenIdle(frozen.pid);
+
+  await world.api.patch(LEASE, { spec: { holderIdentity: '' } });
+  await startLeader({ routed: false });
+  await expect.poll(password).not.toBe(first);
+  const second = await password();
+  await world.forceRenewal('shop');
+  await expect.poll(password).not.toBe(second);
+  const newest = await world.secret('shop', 'shop');
+  const patches = () => world.keyferry.writes().filter(({ verb, path }) => verb === 'patch' && path === copy);
+  const landedAt = Date.now();
+  land();
+
+  await expect.poll(() => patches().filter(({ time }) => time >= landedAt)).toMatchObject([{ status: 409 }]);
+  expect(await world.secret('shop', 'shop')).toEqual(newest);
 });

@@ -6,6 +6,7 @@ import { FAULTS } from '../support/issuers/faults.ts';
 import { POD_RANGE } from '../support/node/layout.ts';
 import { requestRenewal } from '../support/operator/resources.ts';
 import { REPO } from '../support/operator/synth.ts';
+import { freezeWhenIdle } from '../support/process/freeze.ts';
 import { run } from '../support/process/run.ts';
 import { scratchDirectory } from '../support/process/scratch.ts';
 import { waitFor } from '../support/wait.ts';
@@ -40,6 +41,12 @@ export function faultsOf(setting, choose) {
     await waitFor('another leader', async () => (await leader()).id !== id, { interval: 1000, timeout: 180_000 });
   }
 
+  async function freezeLeader() {
+    const { pid } = await leader();
+    await freezeWhenIdle(pid);
+    await lasting(() => process.kill(pid, 'SIGCONT'));
+  }
+
   async function restartApiServer() {
     const { boot, apiServer } = node.pids();
     process.kill(boot, 'SIGUSR2');
@@ -56,7 +63,7 @@ export function faultsOf(setting, choose) {
     { name: UPGRADE, run: () => upgrade(setting), isHeavy: true, restarts: true },
     { name: FLOOD, run: () => flood(setting), isHeavy: true },
     { name: 'kill the leader', run: killLeader, restarts: true },
-    { name: FREEZE_LEADER, run: async () => freeze((await leader()).pid) },
+    { name: FREEZE_LEADER, run: freezeLeader },
     { name: 'restart the API server, which expires every watch', run: restartApiServer },
     { name: 'freeze the API server', run: () => freeze(node.pids().apiServer) },
     { name: "stall the operator's watches and connections", run: dropPackets },

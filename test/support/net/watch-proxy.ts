@@ -68,7 +68,8 @@ export async function startWatchProxy(cluster) {
 
     /**
      * `decide` gets each request but watches, and may return a fault: `retryAfter` refuses it as flow control does,
-     * `holdsRequest` never passes it on, and `holdsAnswer` passes it on and never answers.
+     * `holdsRequest` never passes it on, `delaysUntil` does once that promise resolves,
+     * and `holdsAnswer` passes it on and never answers.
      */
     intercept(decide) {
       interceptor = decide;
@@ -99,12 +100,14 @@ export async function startWatchProxy(cluster) {
   };
 }
 
-function serveRequest(upstream, stream, headers, { retryAfter, holdsRequest, holdsAnswer }) {
+function serveRequest(upstream, stream, headers, { retryAfter, holdsRequest, delaysUntil, holdsAnswer }) {
   if (retryAfter) {
     stream.respond({ ':status': 429, 'retry-after': String(retryAfter), 'content-type': 'text/plain' });
     stream.end('Too many requests, please try again later.\n');
   } else if (holdsAnswer) {
     forward(upstream, stream, headers, { holdsAnswer }).resume();
+  } else if (delaysUntil) {
+    delaysUntil.then(() => forward(upstream, stream, headers).pipe(stream));
   } else if (!holdsRequest) {
     forward(upstream, stream, headers).pipe(stream);
   }
