@@ -174,7 +174,7 @@ test('a write that resumes after a freeze is refused, even before any timer has 
 
 test("a frozen leader's write that lands late does not undo its successor's", async () => {
   const proxy = await startProxy(startWatchProxy);
-  const frozen = await startLeader({ server: proxy.url, routed: false });
+  const frozen = await startLeader({ server: proxy.url, routed: false, env: { KEYFERRY_TIMEOUT_SECONDS: '600' } });
   const copy = secretPath('shop', 'shop');
   const password = () => world.password('shop', 'shop');
   const late = () => proxy.requests.find(({ method, path }) => method === 'PATCH' && path === copy);

@@ -37,12 +37,14 @@ export class Checks {
 
   async finish() {
     const { api } = this.setting;
+    // kubelet may remove an old pod's log as it is read.
+    const gather = () => waitFor('the logs', () => this.#gatherPublished().then(() => true));
     await this.#checkStrays();
-    await this.#gatherPublished();
+    await gather();
     for (const plural of NEW_KINDS)
       for (const resource of await api.list(collectionFor(plural))) await api.delete(pathOf(resource));
     await this.#checkStrays();
-    await this.#gatherPublished();
+    await gather();
     this.#checkLease();
     this.#checkPublished();
     for (const { text, isProblem } of this.growth.judge(this.mode)) if (isProblem) this.complain(text);
@@ -99,19 +101,22 @@ export class Checks {
   }
 
   async #checkReplicas() {
-    for (const { name, id, pid, ip, isLeader } of await this.setting.replicas()) {
-      const metrics = await (await fetch(`http://${ip}:9440/metrics`, { signal: AbortSignal.timeout(2000) })).text();
-      for (const line of metrics.split('\n')) this.#published.add(line.replace(/ \S+$/, ''));
-      this.growth.add({
-        replica: name,
-        id,
-        isLeader,
-        time: Date.now(),
-        MiB: residentMemory(pid).now,
-        sockets: countSockets(pid),
-        timers: sampleOf(metrics, 'keyferry_active_resources', { type: 'Timeout' }),
-      });
-    }
+    await Promise.allSettled((await this.setting.replicas()).map((replica) => this.#checkReplica(replica)));
+  }
+
+  async #checkReplica({ name, id, pid, ip }) {
+    const metrics = await (await fetch(`http://${ip}:9440/metrics`, { signal: AbortSignal.timeout(2000) })).text();
+    for (const line of metrics.split('\n')) this.#published.add(line.replace(/ \S+$/, ''));
+    this.growth.add({
+      replica: name,
+      id,
+      // Not by the Lease, which still names a killed leader's pod while its next container follows.
+      isLeader: sampleOf(metrics, 'keyferry_leader') === 1,
+      time: Date.now(),
+      MiB: residentMemory(pid).now,
+      sockets: countSockets(pid),
+      timers: sampleOf(metrics, 'keyferry_active_resources', { type: 'Timeout' }),
+    });
   }
 
   async #gatherPublished() {
@@ -136,13 +141,14 @@ export class Checks {
 
   /** By the audit log: whoever wrote must have been the last to write the Lease. */
   #checkLease() {
-    let holder;
+    let [holder, since] = [];
     const writes = this.setting.node
       .writesBy(OPERATOR_SUBJECT)
       .filter(({ status, resource }) => status < 300 && resource !== 'subjectaccessreviews');
-    for (const { pod, resource, path } of writes.toSorted((a, b) => a.time - b.time)) {
-      if (resource === 'leases') holder = pod;
-      else if (!pod || pod !== holder) this.complain(`${pod} wrote ${path} while ${holder} held the Lease`);
+    for (const { pod, resource, path, time } of writes.toSorted((a, b) => a.time - b.time)) {
+      if (pod && pod === holder) continue;
+      if (resource === 'leases') [holder, since] = [pod, time];
+      else this.complain(`${pod} wrote ${path} ${time - since} ms after ${holder} took the Lease`);
     }
   }
 }

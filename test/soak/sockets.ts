@@ -4,7 +4,7 @@ import { DEFAULT_PORT } from '../../operator/api/settings.ts';
 const ESTABLISHED = '01';
 
 /**
- * The sockets that a replica holds. The API server keeps as many connections to the webhooks as its largest burst
+ * The sockets that a replica holds. The API server keeps as many connections to it as its largest burst
  * needed, so one of those counts only once the API server has closed it.
  */
 export function countSockets(pid) {

@@ -11,12 +11,16 @@ const EPOLL_PWAIT = { x64: 281, arm64: 22 }[process.arch];
 export async function freezeWhenIdle(pid) {
   const read = (file) => readFileSync(`/proc/${pid}/${file}`, 'utf8');
   await waitFor(`process ${pid} to be idle`, async () => {
+    let isIdle = false;
     process.kill(pid, 'SIGSTOP');
-    await waitFor(`process ${pid} to stop`, () => /^State:\tT/m.test(read('status')), { interval: 5 });
-    // With work left for this turn, it polls with a timeout of 0.
-    const [call, _epoll, _events, _count, timeout] = read('syscall').split(' ').map(Number);
-    const isIdle = call === EPOLL_PWAIT && timeout !== 0;
-    if (!isIdle) process.kill(pid, 'SIGCONT');
-    return isIdle;
+    try {
+      await waitFor(`process ${pid} to stop`, () => /^State:\tT/m.test(read('status')), { interval: 5 });
+      // With work left for this turn, it polls with a timeout of 0.
+      const [call, _epoll, _events, _count, timeout] = read('syscall').split(' ').map(Number);
+      isIdle = call === EPOLL_PWAIT && timeout !== 0;
+      return isIdle;
+    } finally {
+      if (!isIdle) process.kill(pid, 'SIGCONT');
+    }
   });
 }
