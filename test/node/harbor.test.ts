@@ -34,6 +34,12 @@ const setCa = (caBundle) => api.patch(`${SERVERS}/main`, { spec: { caBundle } })
 const caFile = () => join(node.certsDir, harbor.host, 'keyferry.crt');
 const caOnNode = () => (existsSync(caFile()) ? readFileSync(caFile(), 'utf8') : undefined);
 const run = (image, namespace) => node.runPod(image, { namespace });
+/** The agent may restore its file halfway through, which fails the deletion or cuts it short. */
+const wipe = (dir) =>
+  waitFor(`the deletion of ${dir}`, () => {
+    rmSync(dir, { recursive: true, force: true });
+    return !existsSync(dir);
+  });
 let harbor, first;
 
 beforeAll(async () => {
@@ -88,7 +94,7 @@ test('the agent follows a new CA, restores a wiped folder, and reports a foreign
   await setCa(harbor.ca + cert);
   await expect.poll(caOnNode).toContain(cert);
 
-  rmSync(join(node.certsDir, harbor.host), { recursive: true });
+  await wipe(join(node.certsDir, harbor.host));
   await expect.poll(caOnNode).toContain(cert);
 
   const hosts = writeInto(node.certsDir, `${harbor.host}/hosts.toml`, '# theirs\n');
@@ -128,7 +134,7 @@ test('deleting the server takes its CA off the node, and nothing else', async ()
 test('the agent gets over the deletion of the whole certs folder', async () => {
   await api.create(serverOf('main', harbor));
   await expect.poll(caOnNode).toBeDefined();
-  rmSync(node.certsDir, { recursive: true });
+  await wipe(node.certsDir);
   await expect.poll(caOnNode).toContain(harbor.ca);
 });
 
