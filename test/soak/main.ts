@@ -96,12 +96,12 @@ await Promise.all(
   }),
 );
 await checks.finish();
-if (problems.size > 0) console.log(await setting.keyferry.log());
-
 for (const [what, count] of Object.entries(counts)) {
   if (count === 0 && mode.isFull) complain(`the run had no ${what}`);
-  else say(`${String(count)} ${what}`);
 }
+if (problems.size > 0) console.log(await setting.keyferry.log());
+
+for (const [what, count] of Object.entries(counts)) say(`${String(count)} ${what}`);
 for (const line of checks.summary()) say(line);
 // Last, because whoever reads a failed run may have only the end of its output.
 say(`seed ${seed}: ${problems.size} problems`);
