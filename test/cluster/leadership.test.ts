@@ -5,7 +5,7 @@ import { createLog } from '../../operator/base/log.ts';
 import { loadEndpoint } from '../../operator/kube/client/endpoint.ts';
 import { Runtime } from '../../operator/kube/controller/runtime.ts';
 import { startStallingProxy } from '../support/net/stalling-proxy.ts';
-import { startWatchProxy } from '../support/net/watch-proxy.ts';
+import { NEVER, startWatchProxy } from '../support/net/watch-proxy.ts';
 import { secretPath } from '../support/operator/resources.ts';
 import { freezeWhenIdle } from '../support/process/freeze.ts';
 import { useWorld } from '../support/vitest/world.ts';
@@ -141,7 +141,7 @@ test('a lost term aborts the requests under way', async () => {
   const proxy = await startProxy(startWatchProxy);
   const leader = await startLeader({ server: proxy.url, env: { KEYFERRY_TIMEOUT_SECONDS: '600' } });
   const repair = () => proxy.requests.find(({ method, path }) => method === 'POST' && path.endsWith('/shop/secrets'));
-  proxy.intercept((request) => ({ holdsRequest: request === repair() }));
+  proxy.intercept((request) => ({ delaysUntil: request === repair() && NEVER }));
   await deleteCopy();
   await expect.poll(repair).toBeDefined();
 

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { startWatchProxy } from '../support/net/watch-proxy.ts';
+import { NEVER, startWatchProxy } from '../support/net/watch-proxy.ts';
 import { credentialOf, CREDENTIALS, keysOf, secretOf, secretPath } from '../support/operator/resources.ts';
 import { useWorld } from '../support/vitest/world.ts';
 
@@ -114,7 +114,7 @@ test('promise 9: a removal that a crash cut short is finished by the next operat
   const delivered = (await copiesOf('bulk')).length;
   let deletions = 0;
   proxy.intercept(({ method, path }) => ({
-    holdsRequest: method === 'DELETE' && path.includes('/secrets/bulk') && (deletions += 1) > 10,
+    delaysUntil: method === 'DELETE' && path.includes('/secrets/bulk') && (deletions += 1) > 10 && NEVER,
   }));
 
   await world.api.delete(`${CREDENTIALS}/bulk`);

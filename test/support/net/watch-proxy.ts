@@ -1,6 +1,8 @@
 import { connect, constants, createSecureServer } from 'node:http2';
 import { listen } from './listen.ts';
 
+export const NEVER = new Promise(() => {});
+
 const GONE = {
   kind: 'Status',
   apiVersion: 'v1',
@@ -68,7 +70,7 @@ export async function startWatchProxy(cluster) {
 
     /**
      * `decide` gets each request but watches, and may return a fault: `retryAfter` refuses it as flow control does,
-     * `holdsRequest` never passes it on, `delaysUntil` does once that promise resolves,
+     * `delaysUntil` passes it on once that promise resolves, which may be `NEVER`,
      * and `holdsAnswer` passes it on and never answers.
      */
     intercept(decide) {
@@ -100,7 +102,7 @@ export async function startWatchProxy(cluster) {
   };
 }
 
-function serveRequest(upstream, stream, headers, { retryAfter, holdsRequest, delaysUntil, holdsAnswer }) {
+function serveRequest(upstream, stream, headers, { retryAfter, delaysUntil, holdsAnswer }) {
   if (retryAfter) {
     stream.respond({ ':status': 429, 'retry-after': String(retryAfter), 'content-type': 'text/plain' });
     stream.end('Too many requests, please try again later.\n');
@@ -108,7 +110,7 @@ function serveRequest(upstream, stream, headers, { retryAfter, holdsRequest, del
     forward(upstream, stream, headers, { holdsAnswer }).resume();
   } else if (delaysUntil) {
     delaysUntil.then(() => forward(upstream, stream, headers).pipe(stream));
-  } else if (!holdsRequest) {
+  } else {
     forward(upstream, stream, headers).pipe(stream);
   }
 }
