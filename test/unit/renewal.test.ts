@@ -19,10 +19,11 @@ const { random } = Math;
 beforeAll(() => void (Math.random = () => 0.5));
 afterAll(() => void (Math.random = random));
 
-/** One resource with its master Secret and one copy, on a clock that moves only when told to. */
+/** One resource with its master Secret and one copy, on a clock that moves only as it is told to. */
 function simulate() {
   const sim = {
     now: 1_000_000,
+    msPerClockReading: 0,
     spec: { user: 'first', regions: ['a', 'b'], secretName: 'pull', namespaces: ['shop'], serviceAccounts: ['*'] },
     request: undefined,
     /** By region: `refuses`, `hangs`, or the life of its tokens. */
@@ -37,7 +38,7 @@ function simulate() {
     saves: 0,
     error: undefined,
   };
-  const clock = { now: () => sim.now };
+  const clock = { now: () => (sim.now += sim.msPerClockReading) };
   let [renewer, dueAt, hung] = [undefined, 0, []];
 
   function issue({ scope }) {
@@ -148,6 +149,17 @@ describe('promise 4: renewal', () => {
       sim.restart();
     }
     expect([sim.calls.length, sim.saves]).toEqual([6, 3]);
+  });
+
+  // A timer can fire a millisecond early by the wall clock, so passes often start this way.
+  test.each([1, 2, 3, 4])('a token that falls due %i ms into a pass is renewed at once', async (ms) => {
+    const sim = simulate();
+    await sim.run(HOUR);
+    Object.assign(sim, { now: sim.master[0].renewAt - ms, msPerClockReading: 1 });
+
+    await sim.run(1000);
+
+    expect([sim.calls.length, sim.saves]).toEqual([4, 2]);
   });
 
   test('backs off from an issuer that refuses, and renews the other scope on time meanwhile', async () => {

@@ -52,6 +52,8 @@ export class RenewalError extends OperatorError {
   }
 }
 
+type Principals = Map<LoginSpec, Principal | CopiedIdentity | OperatorError>;
+
 interface SlotProgress extends TokenSlot, Vetted {
   readonly identity: string | undefined;
 }
@@ -85,8 +87,11 @@ export class Renewer {
   /** Returns how long to wait until the next pass. It throws if a login fails, after it has saved the others. */
   async renew(task: RenewalTask): Promise<number> {
     const { clock, gatherMs } = this.#options;
-    const slots = withinSize(await this.#orderDue(task), task.tenant !== undefined);
+    const requestedAt = this.#firstSeen(task.name, task.request);
+    const principals = await this.#principalsOf(task);
+    // Read once: a deadline between two readings would be neither due in this pass nor planned for the next.
     const now = clock.now();
+    const slots = withinSize(this.#orderDue(task, principals, { now, requestedAt }), task.tenant !== undefined);
     const awaited = slots.filter(({ awaitedSince, error }) => awaitedSince !== undefined && !error);
     const gatherUntil = Math.max(0, ...awaited.map(({ awaitedSince = 0 }) => awaitedSince + gatherMs));
     const news = slots.filter(({ isNew }) => isNew);
@@ -108,16 +113,22 @@ export class Renewer {
     throw new RenewalError([first, ...rest], delayMs, byLogin);
   }
 
-  async #orderDue({ name, spec, tenant, request, load }: RenewalTask): Promise<SlotProgress[]> {
-    const { clock, verifier, sources } = this.#options;
-    const requestedAt = this.#firstSeen(name, request);
-    const principals = new Map<LoginSpec, Principal | CopiedIdentity | OperatorError>();
+  async #principalsOf({ spec, tenant }: RenewalTask): Promise<Principals> {
+    const { sources } = this.#options;
+    const principals: Principals = new Map();
     const confine = (principal: Principal | CopiedIdentity): typeof principal =>
       tenant ? { ...principal, id: digestOf([tenant, principal.id]) } : principal;
     for (const login of spec.logins) principals.set(login, await login.resolve(sources).then(confine, asIdentityError));
+    return principals;
+  }
 
+  #orderDue(
+    { name, spec, request, load }: RenewalTask,
+    principals: Principals,
+    { now, requestedAt }: { readonly now: number; readonly requestedAt: number },
+  ): SlotProgress[] {
     const slots = slotsFor(spec, load());
-    const [now, check] = [clock.now(), verifier.begin(name)];
+    const check = this.#options.verifier.begin(name);
     const facts = { request, siblings: slots.flatMap(({ held }) => held ?? []), now };
     return slots.map((slot) => {
       const principal = principals.get(slot.login);
