@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
+import { setFlagsFromString } from 'node:v8';
 import { InvalidInputError } from '../constructs/mistakes.ts';
 import { messageOf } from '../operator/base/errors.ts';
 import { EXIT } from './exit-codes.ts';
@@ -14,6 +15,8 @@ function exitCodeFor(error: unknown): number {
   return EXIT.failed;
 }
 
+// Reading a large cluster makes much short-lived garbage, for which V8 would set aside up to 128 MiB.
+setFlagsFromString('--semi-space-growth-factor=1');
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', () => process.exit());
 createProgram()
