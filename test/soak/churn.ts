@@ -38,11 +38,12 @@ export class Churn {
   #syncOf = (tenant) => syncOf(tenant, { secretRef: { name: 'ecr' }, deletionPolicy: 'Delete', interval: '20s' });
 
   async #add() {
-    const { api, leaf } = this.setting;
+    const { ensure, leaf } = this.setting;
     const name = this.setting.nextNamespace();
     await this.setting.addTenant(name);
     this.counts.namespaces += 1;
     this.tenants.push(name);
+    // None may be lost to an outage: a later step makes a SecretSync, which needs the leaf's entry.
     for (const object of [
       serviceSecretOf(name),
       bindingOf(name),
@@ -50,7 +51,7 @@ export class Churn {
       argoClusterOf(name, 'leaf', leaf),
       this.#syncOf(name),
     ])
-      await api.create(object);
+      await ensure(object);
     await this.#toggleOwnSecret(name);
   }
 
