@@ -1,6 +1,6 @@
 // The control for the rest of this tier: a pull succeeds here only with a live credential.
 import { ECRClient, GetAuthorizationTokenCommand } from '@aws-sdk/client-ecr';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { REGION } from '../support/aws/names.ts';
 import { startAws } from '../support/aws/stand-in.ts';
 import { connectToNode } from '../support/node/connect.ts';
@@ -46,11 +46,13 @@ test('a pod with no credential is refused its image', async () => {
 });
 
 test('a hand-made Secret works until its token expires', async () => {
-  const expiresAt = await createPullSecret('by-hand', aws.addUser({ tokenLife: 15_000 }));
+  const expiresAt = await createPullSecret('by-hand', aws.addUser());
   const options = { namespace, spec: { imagePullSecrets: [{ name: 'by-hand' }] } };
   expect(await node.runPod(image, options)).toMatchObject({ outcome: 'running' });
 
-  await expect.poll(() => Date.now()).toBeGreaterThan(expiresAt);
+  // The stand-ins use this process's clock. A token short enough to wait for could expire before the first pull.
+  vi.useFakeTimers({ toFake: ['Date'], now: expiresAt + 1000, shouldAdvanceTime: true });
+  onTestFinished(() => vi.useRealTimers());
   expect(await node.runPod(image, options)).toMatchObject({
     outcome: 'refused',
     message: expect.stringContaining('403 Forbidden'),
