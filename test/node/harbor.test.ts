@@ -42,6 +42,14 @@ const wipe = (dir) =>
   });
 let harbor, first;
 
+async function addTenant(namespace) {
+  await api.create(tenantOf(namespace, { harbor: 'main', project: '*' }));
+  const login = await waitFor('the Secret', () => view.login(namespace, 'main'));
+  const image = `${projectOf(harbor, namespace)}/app:1`;
+  await node.pushImage(image);
+  return { login, image };
+}
+
 beforeAll(async () => {
   harbor = await node.startHarbor({ port: 0, trusted: false });
   harbor.addProject('hub');
@@ -73,12 +81,11 @@ test('a pull from a self-signed Harbor fails, and works once the resource has it
 });
 
 test("app:1 runs from its namespace's project, which another namespace cannot pull from", async () => {
+  // For a later test. No pod uses this robot, since it could be deleted while the pod starts.
   harbor.settings.dayMs = 16_000;
-  await api.create(tenantOf('port-a', { harbor: 'main', project: '*' }));
-  first = await waitFor('the Secret', () => view.login('port-a', 'main'));
+  first = (await addTenant('port-brief')).login;
   harbor.settings.dayMs = 86_400_000;
-  const image = `${projectOf(harbor, 'port-a')}/app:1`;
-  await node.pushImage(image);
+  const { image } = await addTenant('port-a');
 
   const { outcome, pod } = await run('app:1', 'port-a');
   expect([outcome, imagesOf(pod)]).toEqual(['running', [`${harbor.host}/${image}`]]);
@@ -110,9 +117,9 @@ test('the agent can read no Secret', async () => {
 });
 
 test('a pod still pulls after the first robot has expired', async () => {
-  await expect.poll(() => harbor.mayPull(first, projectOf(harbor, 'port-a'))).toBe(false);
-  expect(await run('app:1', 'port-a')).toMatchObject({ outcome: 'running' });
-  expect(await view.serverStatus('main')).toMatchObject({ readyNamespaces: 2 });
+  await expect.poll(() => harbor.mayPull(first, projectOf(harbor, 'port-brief'))).toBe(false);
+  expect(await run('app:1', 'port-brief')).toMatchObject({ outcome: 'running' });
+  expect(await view.serverStatus('main')).toMatchObject({ readyNamespaces: 3 });
 });
 
 test('with the operator scaled to zero, pods are admitted and it comes back', async () => {
