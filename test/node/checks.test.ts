@@ -53,6 +53,8 @@ beforeAll(async () => {
     );
   await api.create(pullSecret('theirs', { [harbor.host]: harbor.addRobot(projectOf(harbor, 'check-b')) }));
   await waitFor('the robots to expire', () => lapsing.robots().every(({ expiresAt }) => expiresAt < Date.now()));
+  // A fix resumes it, and its next robot has to outlast a pod's start.
+  lapsing.settings.dayMs = 86_400_000;
 });
 
 afterAll(async () => {
