@@ -45,6 +45,8 @@ export function registriesSuite(world, tokenLife) {
     const { type, data } = await world.secret(NAMESPACE, 'mixed');
     await api.create(secretOf(NAMESPACE, 'first', undefined, { type, data }));
     const first = await world.auths(NAMESPACE, 'first');
+    // kubelet reads the Secret once, and then pulls and starts eight containers in turn.
+    for (const standIn of minting) standIn.setTokenLife(3_600_000);
 
     expect(first[HUB_KEY]).toMatchObject(hub.user);
     expect(await pull('mixed', images)).toMatchObject({ outcome: 'running' });
