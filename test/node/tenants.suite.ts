@@ -64,6 +64,9 @@ export function tenantsSuite(world) {
       await api.create(pullerOf(namespace));
       const resource = follow(api, await api.create(resourceOf(tenant, namespace)));
       await node.kubectl('wait', '--for=condition=Ready', `ips/${name}`, '-n', namespace, `--as=${name}`);
+      // The audit tier looks for a watch, and kubectl can exit before it sends one if the resource is Ready already.
+      const stopWatching = await api.watch(collectionOf(resourceOf(tenant, namespace)), () => {});
+      stopWatching();
       await expect.poll(async () => (await api.get(accountPath(namespace))).imagePullSecrets).toContainEqual({ name });
 
       // The pod names no Secret.
