@@ -10,7 +10,7 @@ import { describePodRescue } from './pod-rescue.suite.ts';
 import { describePodSecrets } from './pod-secrets.suite.ts';
 import { describeAdmissionPolicy } from './rewriting-policy.suite.ts';
 import { describeRules } from './rewriting-rules.suite.ts';
-import { pushImage } from '../support/registry/push.ts';
+import { describeUpstreamChecks } from './rewriting-upstream.suite.ts';
 import { startRegistry } from '../support/registry/registry.ts';
 import { useHarborWorld } from '../support/vitest/harbor-world.ts';
 import { waitFor } from '../support/wait.ts';
@@ -269,82 +269,13 @@ test("a catch-all rule leaves its own output, opted-out namespaces and those nam
   await expect.poll(() => admitted('all-in', 'a:1')).toBe('a:1');
 });
 
-describe('checkUpstream', () => {
-  const manifestCalls = (name) => harbor.calls({ path: new RegExp(`${name}/manifests`) }).length;
-  beforeAll(async () => {
-    await addNamespace('checked', { harbor: 'main' });
-    await addRule('checked', '^ghcr', `${H}/hub`, { checkUpstream: true, platforms: ['linux/arm64'] });
-    await addRule('checked-fallback', '^ghcr', 'fallback.example.com', { priority: -1 });
-    await waitFor('the Secret', () => world.login('checked', 'main'));
-    await pushImage(registry, 'hub/single:1');
-    await pushImage(registry, 'hub/multi:1', { platforms: ['amd64', 'arm64'] });
-    await pushImage(registry, 'hub/intel:1', { platforms: ['amd64'] });
-  });
-
-  test('applies the rule to what the private cache has for the platforms, else the next, and remembers', async () => {
-    const images = ['single', 'multi', 'intel', 'absent'].map((name) => `ghcr.io/${name}:1`);
-    const expected = [
-      `${H}/hub/single:1`,
-      `${H}/hub/multi:1`,
-      'fallback.example.com/intel:1',
-      'fallback.example.com/absent:1',
-    ];
-
-    await expect.poll(async () => imagesOf(await admit('checked', images))).toEqual(expected);
-    const calls = manifestCalls('multi');
-    expect(imagesOf(await admit('checked', images))).toEqual(expected);
-    expect(manifestCalls('multi')).toBe(calls);
-  });
-
-  test('asks by HEAD, and reads an index once', async () => {
-    await pushImage(registry, 'hub/quota-single:1');
-    const digest = await pushImage(registry, 'hub/quota-multi:1', { platforms: ['amd64', 'arm64', 's390x'] });
-    for (const name of ['quota-single:1', 'quota-multi:1', `quota-multi@${digest}`])
-      await expect.poll(() => admitted('checked', `ghcr.io/${name}`)).toBe(`${H}/hub/${name}`);
-
-    const reads = harbor.calls({ method: 'GET', path: /quota-.*manifests/ });
-    expect(reads.map(({ path }) => path)).toEqual([expect.stringContaining('quota-multi')]);
-  });
-
-  test("does not route around the registry's policy", async () => {
-    harbor.fail({ path: /vulnerable/ }, { status: 412, body: { errors: [{ code: 'PROJECTPOLICYVIOLATION' }] } });
-    expect(await admitted('checked', 'ghcr.io/vulnerable:1')).toBe(`${H}/hub/vulnerable:1`);
-    expect(await metric('keyferry_upstream_checks_total', { name: 'checked', result: 'blocked' })).toBe(1);
-  });
-
-  test.each([
-    ['busy', () => harbor.fail({ path: /busy/ }, { status: 429 }), 'limits the rate of requests'],
-    ['slow', () => harbor.hang({ path: /slow/ }), 'has not answered in time'],
-    ['broken', () => harbor.fail({ path: /broken/ }, { status: 502, body: 'down' }), 'HTTP 502'],
-    [
-      'elsewhere',
-      () => harbor.fail({ path: /elsewhere/ }, { status: 307, headers: { location: 'https://127.0.0.1:1/' } }),
-      'another host',
-    ],
-  ])('a registry that is %s: that image alone stays, which is counted and logged', async (name, breakIt, cause) => {
-    const errors = async () =>
-      (await metric('keyferry_admission_duration_seconds_count', { webhook: 'pods', result: 'error' })) ?? 0;
-    const before = await errors();
-    breakIt();
-
-    expect(imagesOf(await admit('checked', [`ghcr.io/${name}:1`, 'redis']))).toEqual([
-      `ghcr.io/${name}:1`,
-      `${H}/hub/library/redis`,
-    ]);
-
-    expect(await errors()).toBe(before + 1);
-    expect((await world.keyferry.leader()).lines()).toContainEqual(
-      expect.objectContaining({ msg: 'admitted partly changed', error: expect.stringContaining(cause) }),
-    );
-  });
-
-  test('counts a rate limit apart from an outage', async () => {
-    harbor.fail({ path: /limited/ }, { status: 429, headers: { 'retry-after': '60' } });
-    const throttled = () => metric('keyferry_upstream_checks_total', { name: 'checked', result: 'throttled' });
-    const before = (await throttled()) ?? 0;
-    await admit('checked', 'ghcr.io/limited:1');
-    expect(await throttled()).toBe(before + 1);
-  });
+describeUpstreamChecks(world, {
+  addNamespace,
+  addRule,
+  admit,
+  admitted,
+  metric,
+  servers: () => ({ registry, harbor }),
 });
 
 test.each([
