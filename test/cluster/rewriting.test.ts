@@ -303,11 +303,14 @@ test('a namespace with too many large reviews in flight has its large pods admit
   await waitFor('the Secret', () => world.login('neighbour', 'main'));
   const large = { containers: [{ name: 'a', image: 'redis', args: ['x'.repeat(100_000)] }] };
   const rewritten = `${H}/hub/library/redis`;
-  const { port } = await world.keyferry.leader();
+  const { port, probe } = await world.keyferry.leader();
   const headers = { 'content-length': 7 * 1024 * 1024 };
   const options = { host: '127.0.0.1', port, path: '/mutate/pods', method: 'POST', headers, rejectUnauthorized: false };
   const unfinished = request(options).on('error', () => {});
-  unfinished.write('{"request":{"uid":"1","namespace":"shop","operation":"CREATE",'.padEnd(100_000));
+  const head = '{"request":{"uid":"1","namespace":"shop","operation":"CREATE",'.padEnd(100_000);
+  await new Promise((resolve) => unfinished.write(head, resolve));
+  // The operator must read it first: behind a large pod, it would itself be the review that is over the limit.
+  await probe('/readyz');
 
   await expect.poll(() => admitted('shop', 'redis', large)).toBe('redis');
   expect(await admitted('shop', 'redis')).toBe(rewritten);
