@@ -317,6 +317,9 @@ describe('a custom kind', () => {
   });
 
   test('promise 9: is unbound by the mapping that bound it, though both went while no operator ran', async () => {
+    // A new spec ends the back-off, which each change of a mapping has doubled, up to the minute that a poll waits.
+    await world.api.patch(bindingPath('not-opted-in'), { spec: { name: 'renamed' } });
+    await world.expectNotBound('not-opted-in', 'WorkloadForbidden');
     await world.optIn('gadgets', ['get', 'list', 'watch', 'update', 'patch']);
     const gadget = await world.api.create(
       customOf('Gadget', 'not-opted-in', 'app', { spec: { template: templateOf() } }),
