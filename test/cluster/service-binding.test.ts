@@ -53,10 +53,12 @@ test('binds an existing Deployment, writing status before the workload, and unbi
       volumeMounts: [{ mountPath: '/bindings/db', readOnly: true }],
     },
   ]);
-  const order = world.keyferry
-    .writes()
-    .filter(({ namespace, status, resource }) => namespace === 'plain' && status === 200 && resource !== 'events');
-  expect(order.map(({ resource }) => resource)).toEqual(['servicebindings', 'deployments', 'servicebindings']);
+  const order = () =>
+    world.keyferry
+      .writes()
+      .filter(({ namespace, status, resource }) => namespace === 'plain' && status === 200 && resource !== 'events')
+      .map(({ resource }) => resource);
+  await expect.poll(order).toEqual(['servicebindings', 'deployments', 'servicebindings']);
   expect(await world.cluster.kubectl('get', 'servicebindings', '-n', 'plain')).toMatch(
     /NAME +READY +REASON +AGE\ndb +True +Projected/,
   );
