@@ -101,12 +101,12 @@ describe('a crash in a rotation leaves a working credential, and in the end no s
 
   test.each(Object.keys(steps))('%s', async (name) => {
     const { harbor, first, works } = await withShortFirstRobot(name, 14_000);
-    // So that a robot which the crash orphans is out of its overlap soon.
-    if (['robot-created', 'master-refused'].includes(name)) harbor.settings.dayMs = 8000;
     const [{ expiresAt }] = harbor.robots();
 
     await steps[name]({ name, harbor, first });
-    harbor.settings.dayMs = DAY;
+    // So that the orphan is out of its overlap soon. Any earlier, and the operator might renew it before the crash.
+    const newest = harbor.robots().at(-1);
+    if (['robot-created', 'master-refused'].includes(name)) newest.expiresAt = newest.createdAt + 8000;
     expect(harbor.calls({ method: 'POST', path: /robots/ })).toHaveLength(2);
     expect((await works()) || Date.now() >= expiresAt).toBe(true);
     await world.keyferry.start();
