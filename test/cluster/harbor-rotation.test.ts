@@ -174,7 +174,7 @@ test('promise 7: a restart writes nothing, to Harbor or to the cluster', async (
     .toMatchObject({ readyNamespaces: 1, failures: [{ target: 'quiet-wrong' }] });
   await expect
     .poll(() => Promise.all([world.warnings('quiet-wrong'), world.bindings('quiet')]))
-    .toMatchObject([[{}], [{ status: { observedGeneration: 1 } }]]);
+    .toMatchObject([[{}], [{ status: { conditions: [{ reason: 'Attached' }] } }]]);
   await world.keyferry.stopAll();
   const ours = () =>
     world.keyferry.writes().filter(({ namespace = '', name = '' }) => `${namespace}/${name}`.includes('quiet'));

@@ -214,6 +214,7 @@ test('deleting a suspended server leaves its Secrets and robots, also after a re
   const login = await world.addTenant('paused', 'paused');
   await world.addServer('marker');
   await world.addTenant('marker', 'marker');
+  await expect.poll(() => world.entries('paused')).toEqual(['harbor-paused']);
   await setSpec('paused', { suspend: true });
   await expect.poll(() => world.serverReady('paused')).toMatchObject({ reason: 'Suspended' });
 
