@@ -166,8 +166,8 @@ describe('a Harbor in trouble', () => {
     const harbor = await world.addServer('pending', { allowedProjects: ['slow'] });
     harbor.addProject('slow');
     const { promise: released, resolve: release } = Promise.withResolvers();
-    // Each answer comes just before its call would time out.
-    harbor.intercept({ path: /robots|projects\/slow/ }, () => Promise.race([released, setTimeout(8000)]));
+    // Three slow calls outlast the test, and each leaves room for a stall before its timeout of 10 s.
+    harbor.intercept({ path: /robots|projects\/slow/ }, () => Promise.race([released, setTimeout(6000)]));
     await world.api.create(tenantOf('pending-slow', { harbor: 'pending', project: 'slow' }));
     const status = () => world.serverStatus('pending');
     const progressing = { selectedNamespaces: 1, readyNamespaces: 0, failingTargets: 0 };
