@@ -19,7 +19,7 @@ const pullSecretOf = (name, metadata = {}) =>
   secretOf(name, name, THEIRS, { type: 'kubernetes.io/dockerconfigjson', metadata });
 
 async function adopt(name, secret) {
-  await world.addNamespaces(name);
+  await world.addNamespaceWithAccount(name);
   const created = await world.api.create(secret);
   await world.api.create(credentialOf(name, keysOf(world.aws.addUser()), { adopt: true }));
   return created;

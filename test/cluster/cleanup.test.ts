@@ -33,7 +33,7 @@ test('beside a running keyferry, it removes only what a reinstall orphaned', asy
 });
 
 test('an adopted Secret and its entry stay, without our marks', async () => {
-  await world.addNamespaces('own');
+  await world.addNamespaceWithAccount('own');
   await world.api.create(secretOf('own', 'own', dockerConfigFor(ecrHost()), PULL_TYPE));
   const resource = await world.api.create(credentialOf('own', keysOf(world.aws.addUser()), { adopt: true }));
   await world.untilReady('own');

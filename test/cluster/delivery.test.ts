@@ -156,7 +156,7 @@ describe('promise 5: damage heals by watch', () => {
 
 describe('promise 6: what is not ours is not touched', () => {
   test("a stranger's Secret is reported and left, and ours is written when it goes", async () => {
-    await world.addNamespaces('held');
+    await world.addNamespaceWithAccount('held');
     const stranger = await world.api.create(secretOf('held', 'held', { theirs: 'yes' }));
     await world.api.create(credentialOf('held', keysOf(world.aws.addUser())));
 

@@ -15,7 +15,7 @@ const marksOn = ({ metadata: { labels, annotations } }) =>
   Object.entries({ ...labels, ...annotations }).filter((entry) => entry.join().includes('keyferry'));
 
 async function adopt(name, auths, fields = {}) {
-  await world.addNamespaces(name);
+  await world.addNamespaceWithAccount(name);
   const data = { '.dockerconfigjson': JSON.stringify({ auths }) };
   const theirs = await world.api.create(
     secretOf(name, name, data, { type: 'kubernetes.io/dockerconfigjson', ...fields }),

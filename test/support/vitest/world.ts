@@ -91,6 +91,11 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
   });
 
   world.addNamespaces = (...names) => Promise.all(names.map((name) => world.api.create(namespaceOf(name))));
+  /** For a test that looks at the default ServiceAccount, which the controller manager makes a moment later. */
+  world.addNamespaceWithAccount = async (name) => {
+    await world.addNamespaces(name);
+    await waitFor('the default ServiceAccount', () => world.entries(name));
+  };
   // Not `expect.poll`, which a hook may not call.
   world.untilReady = (name) =>
     vi.waitFor(async () => expect(await world.ready(name)).toMatchObject({ status: 'True' }), {
@@ -115,8 +120,7 @@ export function useWorld({ install = {}, env = {}, replicas = 1, controlPlane = 
   /** Makes a namespace, an AWS user and a Ready credential, all of this name. `mints` counts that user's tokens. */
   world.deliver = async (name, spec = {}, userOptions = {}) => {
     const user = world.aws.addUser({ name, ...userOptions });
-    await world.addNamespaces(name);
-    await waitFor('the default ServiceAccount', () => world.entries(name));
+    await world.addNamespaceWithAccount(name);
     await world.api.create(credentialOf(name, keysOf(user), spec));
     await world.untilReady(name);
     return { user, mints: () => world.aws.calls({ principal: user.arn }).length };
