@@ -91,6 +91,8 @@ describe('selecting namespaces', () => {
     ]);
     expect(await principal()).toBe(older.user.arn);
 
+    // The clash can be reported before the newer has a token, and only one that has takes a copy over in place.
+    await expect.poll(async () => (await world.status('contest-newer')).expiresAt).toBeDefined();
     const { uid } = (await world.secret('contest', 'contest')).metadata;
     await world.api.delete(`${CREDENTIALS}/contest`);
     await world.untilReady('contest-newer');
