@@ -1,7 +1,7 @@
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startStallingProxy } from '../support/net/stalling-proxy.ts';
 import { startWatchProxy } from '../support/net/watch-proxy.ts';
-import { accountOf, credentialOf, secretOf, secretPath } from '../support/operator/resources.ts';
+import { accountOf, COPIES, credentialOf, secretOf, secretPath } from '../support/operator/resources.ts';
 import { useWorld } from '../support/vitest/world.ts';
 
 const SECRETS = '/api/v1/secrets?';
@@ -23,8 +23,12 @@ async function startBehind(startProxy, env) {
     await world.keyferry.stopAll('SIGKILL');
     await proxy.stop();
   });
+  const copies = await world.api.list(COPIES);
   const replica = await world.keyferry.start({ server: proxy.url, env });
-  await world.keyferry.leader();
+  // A new leader replaces its watches of master Secrets, and then reads each copy. That would find damage with no watch.
+  await expect
+    .poll(() => replica.metric('keyferry_reconcile_duration_seconds_count', { controller: 'copies' }))
+    .toBeGreaterThanOrEqual(copies.length);
   return { proxy, replica };
 }
 
@@ -118,8 +122,6 @@ test('connections that go silent are replaced, and the Lease is kept', async () 
 test('the watches are as many with 55 more key Secrets and Secret names, and all are followed', async () => {
   const { proxy, replica } = await startBehind(startWatchProxy, LONG_WATCHES);
   const watches = await replica.metric('keyferry_watches');
-  // A new leader replaces its watches of master Secrets, and reconciles only after that.
-  await expect.poll(() => replica.metric('keyferry_reconcile_duration_seconds_count')).toBeGreaterThan(0);
   let before;
   await expect.poll(() => (before = watchedThrough(proxy))).toHaveLength(watches);
   const { accessKeyId, secretAccessKey } = world.aws.addUser();
