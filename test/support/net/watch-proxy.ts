@@ -66,7 +66,7 @@ export async function startWatchProxy(cluster) {
     url: `https://127.0.0.1:${listener.port}`,
     /** Every request so far, as `{ method, path, isWatch, time, closedAt }`. */
     requests,
-    openWatches: () => [...watches].map((watch) => watch.path),
+    openWatches: () => [...watches].filter((watch) => watch.isOpen()).map((watch) => watch.path),
 
     /**
      * `decide` gets each request but watches, and may return a fault: `retryAfter` refuses it as flow control does,
@@ -146,6 +146,8 @@ function relayWatch(path, answer, stream) {
 
   return {
     path,
+    /** False as soon as its end is passed on: the stream closes later, but a stall then holds nothing back. */
+    isOpen: () => stream.writable,
     stall() {
       stalled = true;
     },
