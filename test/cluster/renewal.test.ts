@@ -153,8 +153,8 @@ test('two resources with one identity and region share a token, also at renewal'
   await expect.poll(async () => Math.min(...(await expiries()))).toBeGreaterThan(Date.now() + 30 * MINUTE);
 
   expect(await world.password('first', 'second')).toBe(await world.password('first', 'first'));
-  const renewals = (await world.events('first')).filter(({ reason }) => reason === 'Renewed');
-  expect(mints()).toBe(renewals.length);
+  const renewals = async () => (await world.events('first')).filter(({ reason }) => reason === 'Renewed');
+  await expect.poll(renewals).toHaveLength(mints());
 });
 
 test('promise 8: a namespace that refuses the Secret is reported, and the others are served', async () => {
