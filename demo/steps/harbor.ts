@@ -28,6 +28,7 @@ export const harborPull = {
     const { api } = demo.stage.cluster;
     await api.create(tenantOf(HARBOR_NAMESPACE, { 'secret-issuer': 'main', project: '*' }));
     await waitFor('its robot', () => inspectHarbor(api).login(HARBOR_NAMESPACE, 'main'));
+    await waitFor('its ServiceAccount', async () => (await demo.entries(HARBOR_NAMESPACE))?.includes('harbor-main'));
     const image = `${projectOf(demo.harbor, HARBOR_NAMESPACE)}/app:1`;
     await demo.stage.pushImage(image);
 
