@@ -97,7 +97,10 @@ export class DeliveryState {
     return 'content' in entry && this.secrets.cache.get({ namespace, name: entry.name })?.is === 'foreign';
   }
 
-  /** A suspended resource delivers nothing new, but the Secrets that it has delivered go on serving. */
+  /**
+   * A suspended resource delivers nothing new, but the Secrets that it has delivered go on serving. A name that is still
+   * being looked up counts as free: a pod born without its entry cannot pull, and a spare entry costs it nothing.
+   */
   mayAttach(namespace: string, entry: DesiredEntry): boolean {
     return this.isSuspended(entry.owner, namespace)
       ? this.secrets.cache.get({ namespace, name: entry.name })?.is === 'copy'
