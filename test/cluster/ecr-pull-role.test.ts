@@ -1,14 +1,15 @@
 import * as ecrSdk from '@aws-sdk/client-ecr';
 import * as ecrPublicSdk from '@aws-sdk/client-ecr-public';
 import { STS } from '@aws-sdk/client-sts';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { PULL_ONLY_POLICIES } from '../../operator/aws/session-policy.ts';
 import { EcrPullRole } from '../../stacks/ecr-pull-role/index.ts';
 import { startMoto } from '../support/aws/moto.ts';
 import { REGION } from '../support/aws/names.ts';
 import { startControlPlane } from '../support/cluster/control-plane.ts';
 import { installKeyferry } from '../support/operator/install.ts';
-import { credentialOf, inspect, namespaceOf } from '../support/operator/resources.ts';
+import { credentialOf, CREDENTIALS, inspect, namespaceOf, readyOf } from '../support/operator/resources.ts';
+import { freezeWhenIdle } from '../support/process/freeze.ts';
 import { runProgram } from '../support/pulumi/mocks.ts';
 
 const trust = { oidc: { issuer: 'https://kubernetes.default.svc', createProvider: true } };
@@ -48,15 +49,24 @@ describe('the operator, by web identity', () => {
   test('gets a token with the generated policy, and none without it', async () => {
     const seen = inspect(cluster.api);
     await cluster.api.create(namespaceOf('team'));
+    // A watch, since the status moves on with the next try, a second later.
+    const verdicts = [];
+    onTestFinished(await cluster.api.watch(CREDENTIALS, ({ object }) => verdicts.push(readyOf(object))));
     await moto.enforceAfter(1);
     await cluster.api.create(credentialOf('team', {}));
 
     // moto's token is a constant that expired in 2015, so this shows that one was issued. It is not delivered.
-    await expect.poll(() => seen.ready('team')).toMatchObject({ status: 'False', reason: 'TokenExpired' });
+    await expect
+      .poll(() => verdicts)
+      .toContainEqual(expect.objectContaining({ status: 'False', reason: 'TokenExpired' }));
     expect(await seen.auths('team', 'team')).toBeUndefined();
 
+    // Or its next try could take the one unjudged call that the administrator needs.
+    const { pid } = await keyferry.leader();
+    await freezeWhenIdle(pid);
     await moto.iam('DeleteRolePolicy', { RoleName: 'operator', PolicyName: 'pull' });
     await moto.enforceAfter(1);
+    process.kill(pid, 'SIGCONT');
     await seen.forceRenewal('team');
     // In the log, since the status moves on with the next try.
     await expect.poll(keyferry.log).toMatch(/failed to get a token for ECR in eu-west-1: .*(403|AccessDenied)/);
