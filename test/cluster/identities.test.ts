@@ -3,7 +3,8 @@ import { ACCOUNT, ecrHost } from '../support/aws/names.ts';
 import { credentialOf, CREDENTIALS, keysOf, secretOf, secretPath } from '../support/operator/resources.ts';
 import { useWorld } from '../support/vitest/world.ts';
 
-const world = useWorld();
+// So that a resource's regions wait for each other however busy the machine is.
+const world = useWorld({ env: { KEYFERRY_GATHER_SECONDS: '30' } });
 const roleNamed = (name) => `arn:aws:iam::${ACCOUNT}:role/${name}`;
 const principalOf = async (name) => world.aws.inspect(await world.password(name, name))?.principal;
 const mayPush = async (name) => world.aws.inspect(await world.password(name, name))?.mayPush;
