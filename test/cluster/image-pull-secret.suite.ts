@@ -5,6 +5,7 @@ import { REDIRECT_HOST } from '../support/issuers/faults.ts';
 import { subjectOf } from '../support/issuers/identity.ts';
 import { follow, imagePullSecretOf, pullerOf } from '../support/operator/registry-resources.ts';
 import { accountPath, keysOf, secretOf, secretPath } from '../support/operator/resources.ts';
+import { waitFor } from '../support/wait.ts';
 
 export const FOR_TENANTS = {
   features: { tenantCredentials: true },
@@ -27,9 +28,9 @@ const MASTERS = '/api/v1/namespaces/keyferry-system/secrets?labelSelector=keyfer
 export function imagePullSecretSuite(world) {
   const made = [];
 
-  async function addTenant(namespace) {
+  async function addTenant(namespace, label) {
     await world.addNamespaces(namespace);
-    await world.api.create(pullerOf(namespace));
+    await world.api.create(pullerOf(namespace, label));
     const trusts = [subjectOf(namespace, 'puller')];
     const roleArn = world.aws.addRole(`arn:aws:iam::${ACCOUNT}:role/${namespace}`, { trusts });
     return {
@@ -63,6 +64,7 @@ export function imagePullSecretSuite(world) {
     test('has all eight issuers as its own account, is healed, and leaves nothing when it goes', async () => {
       const { ghcr, google, azure, quay, artifactory, tokenExchange, zot } = world.standIns;
       const [tenant, subject] = [await addTenant('team'), subjectOf('team', 'puller')];
+      await waitFor('the default ServiceAccount', () => world.entries('team'));
       const federated = [google, azure, quay, artifactory, tokenExchange];
       for (const standIn of federated) standIn.trust([subject, subjectOf('keyferry-system', 'keyferry-pull')]);
       await world.api.create(ghcr.secret(ghcr.user, { namespace: 'team', name: 'ghcr' }));
@@ -83,7 +85,9 @@ export function imagePullSecretSuite(world) {
       const claims = JSON.parse(Buffer.from(auths[zot.host].password.split('.')[1], 'base64url').toString());
       expect(claims).toMatchObject({ sub: subject, aud: ['zot'] });
       expect([await world.entries('team'), await world.entries('team', 'puller')]).toEqual([['pull'], ['pull']]);
-      expect(await world.api.list('/api/v1/namespaces/team/events?fieldSelector=reason=Renewed')).not.toEqual([]);
+      await expect
+        .poll(() => world.api.list('/api/v1/namespaces/team/events?fieldSelector=reason=Renewed'))
+        .not.toEqual([]);
 
       const before = allCalls();
       await world.api.delete(pull.copyPath);
@@ -104,8 +108,7 @@ export function imagePullSecretSuite(world) {
     });
 
     test('acts as an account only while it carries the label, and keeps no master for one that is gone', async () => {
-      const tenant = await addTenant('consent');
-      await setLabel('consent', 'true');
+      const tenant = await addTenant('consent', 'true');
       const pull = await addResource('consent', [tenant.login]);
       await pull.until(failing('IdentityNotAllowed', 'lacks the label keyferry.io/identity: allowed'));
       expect(world.aws.calls({ roleArn: tenant.roleArn })).toEqual([]);

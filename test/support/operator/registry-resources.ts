@@ -18,8 +18,8 @@ export const imagePullSecretOf = (namespace, logins, { name = 'pull', ...spec } 
   spec: { serviceAccountName: 'puller', logins, ...spec },
 });
 
-export const pullerOf = (namespace) =>
-  accountOf(namespace, 'puller', { metadata: { labels: { 'keyferry.io/identity': 'allowed' } } });
+export const pullerOf = (namespace, label = 'allowed') =>
+  accountOf(namespace, 'puller', { metadata: { labels: { 'keyferry.io/identity': label } } });
 
 /** Shorthands for one resource that has logins, and its copy in its own namespace or in that of its name. */
 export function follow(api, resource) {
