@@ -206,6 +206,8 @@ Secrets:
       team({ secretName: 'old', adopt: true }),
       imagePullSecretOf('team-a', [{ secretRef: { name: 'old' } }]),
     ];
+    // The two plans differ if the operator adopts `old` between them.
+    await expect.poll(() => world.status('old')).toMatchObject({ readyNamespaces: 1 });
     const whole = await plan(files, '--names');
     await expect.poll(() => planAs(kubeconfig, files, '--names')).toEqual(whole);
     expect(world.cluster.writesBy('system:serviceaccount:default:planner')).toEqual([]);
