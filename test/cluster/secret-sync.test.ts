@@ -217,12 +217,6 @@ test('promise 8: each bad cluster is a failure with its cause, and holds up no o
     cluster: { server: `https://127.0.0.1:${odd.port}/${path}/`, 'certificate-authority-data': btoa(odd.ca) },
   });
   const cases = [
-    [
-      'a-hanging',
-      kubeconfigOf(leaf, { cluster: { server: `https://127.0.0.1:${hanging.port}` } }),
-      'ClusterUnreachable',
-      'no answer within 10 s',
-    ],
     ['exec', kubeconfigOf(leaf, { user: { exec: { command: 'true' } } }), 'KubeconfigRefused', 'sets exec'],
     [
       'damaged',
@@ -243,16 +237,23 @@ test('promise 8: each bad cluster is a failure with its cause, and holds up no o
       'ClusterUnreachable',
       'certificate',
     ],
+    // Last, so that the set-up uses none of the 10 s in which the sound clusters must be synced.
+    [
+      'a-hanging',
+      kubeconfigOf(leaf, { cluster: { server: `https://127.0.0.1:${hanging.port}` } }),
+      'ClusterUnreachable',
+      'no answer within 10 s',
+    ],
   ];
   await world.startSync('faults');
-  for (const [name, kubeconfig] of cases) {
-    if (kubeconfig) await addKubeconfig('faults', `${name}-access`, kubeconfig);
-    await world.api.create(gitopsClusterOf('faults', name));
-  }
   await world.api.create(gitopsClusterOf('faults', 'long', { secretRef: { name: 'a'.repeat(100_000) } }));
   await world.api.create(
     argoClusterOf('faults', 'in-cluster', { url: 'https://kubernetes.default.svc', ca: leaf.ca }, {}),
   );
+  for (const [name, kubeconfig] of cases) {
+    if (kubeconfig) await addKubeconfig('faults', `${name}-access`, kubeconfig);
+    await world.api.create(gitopsClusterOf('faults', name));
+  }
   for (const [name, one] of Object.entries({ leaf, other })) await world.api.create(argoClusterOf('faults', name, one));
 
   await expect.poll(() => versions('faults')).toEqual(['leaf', 'other']);
