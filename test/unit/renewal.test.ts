@@ -188,6 +188,18 @@ describe('promise 4: renewal', () => {
     expect([sim.error, sim.master.map(({ request }) => request)]).toEqual([undefined, ['now', 'now']]);
   });
 
+  test('backs off also when the clock is set back to before a forced renewal', async () => {
+    const sim = simulate();
+    sim.request = 'now';
+    await sim.run(HOUR);
+    Object.assign(sim, { now: sim.now - 2 * HOUR, master: [], calls: [], msPerClockReading: 1 });
+    Object.assign(sim, { spec: { ...sim.spec, user: 'second', regions: ['a'] }, issuers: { a: 'refuses' } });
+
+    await sim.run(10_000);
+
+    expect(sim.calls).toHaveLength(4);
+  });
+
   test('a master that cannot be written costs no further call', async () => {
     const sim = simulate();
     sim.canSave = false;

@@ -154,8 +154,10 @@ export class Renewer {
   }
 
   #firstSeen(name: string, request: string | undefined): number {
-    if (request !== undefined && this.#requests.get(name)?.request !== request)
-      this.#requests.set(name, { request, seenAt: this.#options.clock.now() });
+    const [known, now] = [this.#requests.get(name), this.#options.clock.now()];
+    if (request !== undefined && known?.request !== request) this.#requests.set(name, { request, seenAt: now });
+    // The clock was set back. Every answer would look older than the request, and be asked for again at once.
+    else if (known && known.seenAt > now) this.#requests.set(name, { ...known, seenAt: now });
     return this.#requests.get(name)?.seenAt ?? 0;
   }
 
