@@ -4,6 +4,7 @@ import { checkConfig } from '../../constructs/config.ts';
 import { hostOf, isProjectName, parseProxyRule } from '../../operator/api/harbor-syntax.ts';
 import { needsPerson } from '../../operator/base/errors.ts';
 import { RobotReports } from '../../operator/harbor/robots/report.ts';
+import { nextReconcile } from '../../operator/harbor/robots/schedule.ts';
 import { Outcomes } from '../../operator/kube/controller/outcomes.ts';
 import { assign } from '../../operator/model/harbor/assignment.ts';
 import { overlapEnd } from '../../operator/model/harbor/keyring.ts';
@@ -143,4 +144,12 @@ test("a server's report looks again only at the namespaces that changed", () => 
 
   expect(reports.current()).toMatchObject({ expiresAt: 102, renewAt: 51, failures: [{ target: 'team-7' }] });
   expect(visited).toEqual(['team-0', 'team-7']);
+});
+
+test.each([
+  ['retained', 'waits for the audit', 59_000],
+  ['supplied', 'is checked again at once', 100],
+])('a %s robot that has expired %s', (is, _, againAfterMs) => {
+  const keyring = { logins: [{ id: 7, project: 'p', issuedAt: 0, expiresAt: 900 }], retired: [] };
+  expect(nextReconcile(keyring, [{ is, project: 'p', robotId: 7 }], 60_000, 1000)).toEqual({ againAfterMs });
 });

@@ -206,7 +206,7 @@ export class RobotReconciler {
 function resultOf({ errors, keyring }: RobotSync, { needs }: DesiredRobots, { auditAt }: KeyringState): Result {
   const error = joinErrors(errors);
   if (error) throw error;
-  return nextReconcile(keyring, needs?.length ? auditAt : undefined, Date.now());
+  return nextReconcile(keyring, needs ?? [], auditAt, Date.now());
 }
 
 /** Whether a namespace's keyring is worth storing with no robot in it. */

@@ -1,5 +1,6 @@
 import type { Result } from '../../kube/controller/queue.ts';
-import { deletionTime, type Keyring } from '../../model/harbor/keyring.ts';
+import type { Need } from '../../model/harbor/assignment.ts';
+import { deletionTime, type Keyring, meets } from '../../model/harbor/keyring.ts';
 
 const AUDIT_INTERVAL_MS = 3600_000;
 const DELIVERY_CHECK_MS = { first: 500, most: 60_000 };
@@ -10,15 +11,20 @@ export function auditInterval({ logins }: Keyring): number {
   return Math.max(1000, Math.min(AUDIT_INTERVAL_MS, ...lives.map((life) => life / 8)));
 }
 
-/** When a keyring next needs a reconcile. With no `auditAt` its logins are not being renewed. */
-export function nextReconcile({ logins, retired }: Keyring, auditAt: number | undefined, now: number): Result {
+/** When a keyring next needs a reconcile. A login that is only retained is not renewed, so its expiry calls for none. */
+export function nextReconcile(
+  { logins, retired }: Keyring,
+  needs: readonly Need[],
+  auditAt: number,
+  now: number,
+): Result {
   // The longer a new login takes to arrive, the less often we look.
   const waitedMs = now - Math.max(0, ...logins.map(({ issuedAt }) => issuedAt));
   const deliveryCheck = now + Math.min(DELIVERY_CHECK_MS.most, Math.max(DELIVERY_CHECK_MS.first, waitedMs / 2));
+  const renewed = logins.filter((login) => needs.some((need) => need.is !== 'retained' && meets(login, need)));
   const times = [
-    ...(auditAt === undefined
-      ? []
-      : [auditAt, ...logins.map(({ renewAt, expiresAt }) => renewAt ?? expiresAt ?? Infinity)]),
+    ...(needs.length > 0 ? [auditAt] : []),
+    ...renewed.map(({ renewAt, expiresAt }) => renewAt ?? expiresAt ?? Infinity),
     ...retired.map((robot) => Math.min(deletionTime(robot), robot.deleteAt === undefined ? deliveryCheck : Infinity)),
   ];
   return times.length > 0 ? { againAfterMs: Math.max(100, Math.min(...times) - now) } : 'done';
