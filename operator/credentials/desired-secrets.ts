@@ -25,6 +25,8 @@ export interface CredentialSecrets {
   readonly hosts: readonly string[];
   /** Whether a login's source could not be read yet, so that there may be more. */
   readonly hasUnknownHosts: boolean;
+  /** When the next token expires, and so may no longer replace a copy's own login. */
+  readonly validUntil: number;
   readonly desiredIn: (namespace: NamespaceView) => DesiredSecret[];
 }
 
@@ -73,6 +75,7 @@ export function desiredSecretsOf(
   return {
     hosts: [...new Set(registries.flatMap(({ named, login }) => named ?? login?.registry ?? []).map(hostOf))],
     hasUnknownHosts: registries.some(({ named, token }) => named === undefined && !token),
+    validUntil: Math.min(...tokens.map(({ expiresAt = Infinity }) => expiresAt).filter((time) => time > now)),
     desiredIn: placeSecrets(plan, pullSecret, argoSecrets),
   };
 }

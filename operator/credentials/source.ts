@@ -71,6 +71,7 @@ export class CredentialSource<Spec> implements PullSecretSource {
     });
     this.masters.onChange((owner) => owner && this.#publish(keyOf(owner), []));
     this.resources.crd.onChange(() => this.resources.keys().forEach((key) => this.#publish(key, [])));
+    runtime.onTakeover(() => this.resources.keys().forEach((key) => this.noticeExpiry(key)));
     delivery.addSecretSource(this);
   }
 
@@ -131,6 +132,11 @@ export class CredentialSource<Spec> implements PullSecretSource {
 
   tokensOf(key: string): Token[] {
     return this.hasForeignMaster(key) ? [] : (this.masters.get(key)?.payload?.tokens ?? []);
+  }
+
+  /** Tells delivery of a token that has expired, which changes no master Secret. */
+  noticeExpiry(key: string): void {
+    if (wallClock.now() >= (this.#secrets.get(key)?.validUntil ?? Infinity)) this.#publish(key, []);
   }
 
   /** Every resource's tokens that have this `poolKey`. */

@@ -1,10 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { ACCOUNT, ecrHost } from '../support/aws/names.ts';
 import { credentialOf, CREDENTIALS, keysOf, secretPath } from '../support/operator/resources.ts';
+import { dockerConfigFor } from '../support/plan.ts';
 import { useWorld } from '../support/vitest/world.ts';
 
 const world = useWorld({ env: { KEYFERRY_TIMEOUT_SECONDS: '5' } });
 const MINUTE = 60_000;
+const ROLE = 'keyferry.io/role';
 // These tests use keys, each of which is warned of once.
 const warnings = async (name) =>
   (await world.events(name)).filter(({ type, reason }) => type === 'Warning' && reason !== 'TokenNotNarrowed');
@@ -79,6 +81,27 @@ describe('promise 4: renewal follows the real expiry', () => {
     world.aws.setTokenLife(60 * MINUTE, user.arn);
     await world.untilReady('skewed');
     expect(await world.password('skewed', 'skewed')).not.toBe(before);
+  });
+
+  test("promise 12: a token that expires in an outage replaces no copy's own login, also under the next leader", async () => {
+    const leader = await world.keyferry.leader();
+    await world.keyferry.start();
+    const { user } = await world.deliver('outage', {}, { tokenLife: 4000 });
+    world.aws.refuse({ principal: user.arn }, 'ThrottlingException');
+    await expect.poll(() => world.ready('outage')).toMatchObject({ reason: 'AwsRefused' });
+    const expiredAt = Date.parse((await world.status('outage')).expiresAt) + 1000;
+    await expect.poll(() => world.aws.calls({ principal: user.arn }).at(-1).time).toBeGreaterThan(expiredAt);
+    /** The label's return shows that the operator has seen the edit. */
+    async function passwordAfterEdit(stringData) {
+      await world.api.patch(secretPath('outage', 'outage'), { metadata: { labels: { [ROLE]: null } }, stringData });
+      await expect.poll(async () => (await world.secret('outage', 'outage')).metadata.labels[ROLE]).toBe('copy');
+      return world.password('outage', 'outage');
+    }
+
+    expect(await passwordAfterEdit(dockerConfigFor(ecrHost()))).toBe('an-old-password');
+    await leader.stop();
+    expect(await passwordAfterEdit()).toBe('an-old-password');
+    await world.api.delete(`${CREDENTIALS}/outage`);
   });
 
   test('promise 8: an AWS that never answers times out, and the old login is kept', async () => {
