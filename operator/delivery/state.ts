@@ -92,14 +92,14 @@ export class DeliveryState {
     ]);
   }
 
-  /** Whether a stranger's Secret has the name of one that we want to write. We put such a name on no account. */
+  /** Whether a stranger's Secret has the name of one that we want to write. No more accounts get such a name. */
   isTaken(namespace: string, entry: DesiredEntry): boolean {
     return 'content' in entry && this.secrets.cache.get({ namespace, name: entry.name })?.is === 'foreign';
   }
 
   /**
    * A suspended resource delivers nothing new, but the Secrets that it has delivered go on serving. A name that is still
-   * being looked up counts as free: a pod born without its entry cannot pull, and a spare entry costs it nothing.
+   * being looked up counts as free, since a pod born without its entry cannot pull. The entry stays if it proves taken.
    */
   mayAttach(namespace: string, entry: DesiredEntry): boolean {
     return this.isSuspended(entry.owner, namespace)
