@@ -11,6 +11,7 @@ import { installKeyferry } from '../support/operator/install.ts';
 import { credentialOf, CREDENTIALS, inspect, namespaceOf, readyOf } from '../support/operator/resources.ts';
 import { freezeWhenIdle } from '../support/process/freeze.ts';
 import { runProgram } from '../support/pulumi/mocks.ts';
+import { waitFor } from '../support/wait.ts';
 
 const trust = { oidc: { issuer: 'https://kubernetes.default.svc', createProvider: true } };
 let moto;
@@ -64,9 +65,15 @@ describe('the operator, by web identity', () => {
     // Or its next try could take the one unjudged call that the administrator needs.
     const { pid } = await keyferry.leader();
     await freezeWhenIdle(pid);
-    await moto.iam('DeleteRolePolicy', { RoleName: 'operator', PolicyName: 'pull' });
-    await moto.enforceAfter(1);
-    process.kill(pid, 'SIGCONT');
+    try {
+      // A try that was sent before the freeze still can.
+      await waitFor('the deletion', () =>
+        moto.iam('DeleteRolePolicy', { RoleName: 'operator', PolicyName: 'pull' }).then(() => true),
+      );
+      await moto.enforceAfter(1);
+    } finally {
+      process.kill(pid, 'SIGCONT');
+    }
     await seen.forceRenewal('team');
     // In the log, since the status moves on with the next try.
     await expect.poll(keyferry.log).toMatch(/failed to get a token for ECR in eu-west-1: .*(403|AccessDenied)/);
