@@ -78,12 +78,7 @@ export class CredentialController<Spec> {
       concurrency: source.kind.boundary ? 16 : 32,
       // Masters count too: that is how one is found whose resource was deleted while no operator ran.
       allKeys: () => [...resources.keys(), ...masters.all().flatMap(({ owner }) => (owner ? keyOf(owner) : []))],
-      reconcile: (key) =>
-        this.#reconcile(key).finally(() => {
-          // Afterwards, since the pass plans no next one for an expiry that it has seen.
-          source.noticeExpiry(key);
-          this.#reportSoon(key);
-        }),
+      reconcile: (key) => this.#reconcile(key).finally(() => this.#reportSoon(key)),
     });
     this.#statuses = resources.reportStatus((resource) => this.#decideStatus(resource));
 

@@ -25,8 +25,8 @@ export interface CredentialSecrets {
   readonly hosts: readonly string[];
   /** Whether a login's source could not be read yet, so that there may be more. */
   readonly hasUnknownHosts: boolean;
-  /** When the next token expires, and so may no longer replace a copy's own login. */
-  readonly validUntil: number;
+  /** How many of the tokens had expired when this was worked out. */
+  readonly expiredTokens: number;
   readonly desiredIn: (namespace: NamespaceView) => DesiredSecret[];
 }
 
@@ -75,9 +75,13 @@ export function desiredSecretsOf(
   return {
     hosts: [...new Set(registries.flatMap(({ named, login }) => named ?? login?.registry ?? []).map(hostOf))],
     hasUnknownHosts: registries.some(({ named, token }) => named === undefined && !token),
-    validUntil: Math.min(...tokens.map(({ expiresAt = Infinity }) => expiresAt).filter((time) => time > now)),
+    expiredTokens: countExpired(tokens, now),
     desiredIn: placeSecrets(plan, pullSecret, argoSecrets),
   };
+}
+
+export function countExpired(tokens: readonly Token[], now: number): number {
+  return tokens.filter((token) => isExpired(token, now)).length;
 }
 
 export function secretNamesOf(plan: CredentialPlan, tokens: readonly Token[]): string[] {

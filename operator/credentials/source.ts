@@ -16,6 +16,7 @@ import type { Owner } from '../model/owner.ts';
 import { canonicalHost } from '../registry/reference.ts';
 import type { KnownRegistry } from '../registry/registries.ts';
 import {
+  countExpired,
   type CredentialPlan,
   type CredentialSecrets,
   desiredSecretsOf,
@@ -71,13 +72,19 @@ export class CredentialSource<Spec> implements PullSecretSource {
     });
     this.masters.onChange((owner) => owner && this.#publish(keyOf(owner), []));
     this.resources.crd.onChange(() => this.resources.keys().forEach((key) => this.#publish(key, [])));
-    runtime.onTakeover(() => this.resources.keys().forEach((key) => this.noticeExpiry(key)));
     delivery.addSecretSource(this);
   }
 
   desiredIn(namespace: NamespaceView): DesiredSecret[] {
     const candidates = [...this.#byNamespace.get(namespace.name), ...this.#byNamespace.get(ANY)];
     return candidates.flatMap((key) => this.#secrets.get(key)?.desiredIn(namespace) ?? []);
+  }
+
+  noticeExpiry(owner: Owner): void {
+    const key = keyOf(owner);
+    // Fewer, if a clock that ran ahead was corrected.
+    if (countExpired(this.tokensOf(key), wallClock.now()) !== this.#secrets.get(key)?.expiredTokens)
+      this.#publish(key, []);
   }
 
   isUndecidedIn(namespace: string, { name }: Owner): boolean {
@@ -132,11 +139,6 @@ export class CredentialSource<Spec> implements PullSecretSource {
 
   tokensOf(key: string): Token[] {
     return this.hasForeignMaster(key) ? [] : (this.masters.get(key)?.payload?.tokens ?? []);
-  }
-
-  /** Tells delivery of a token that has expired, which changes no master Secret. */
-  noticeExpiry(key: string): void {
-    if (wallClock.now() >= (this.#secrets.get(key)?.validUntil ?? Infinity)) this.#publish(key, []);
   }
 
   /** Every resource's tokens that have this `poolKey`. */

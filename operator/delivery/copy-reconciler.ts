@@ -52,6 +52,7 @@ export class CopyReconciler {
     const ref = refOf(key);
     const former = this.#state.formerSecret(ref);
     const inUseForMs = former && (await this.#removal.stillInUseFor(ref));
+    this.#state.noticeExpiry(ref);
     // Asked again, since looking at pods takes a while.
     const secret = this.#state.claims.at(ref) ?? (inUseForMs ? this.#state.formerSecret(ref) : undefined);
     if (secret?.content && this.#state.secrets.knows(ref)) {

@@ -34,6 +34,8 @@ export interface PullSecretSource {
   formerSecret?(namespace: NamespaceView, owner: Owner, name: string): DesiredSecret | undefined;
   /** Whether the resource cannot tell yet which Secrets for Argo CD it wants there. Those that it has then stay. */
   isUndecidedIn?(namespace: string, owner: Owner): boolean;
+  /** Called before a copy is written. An expired token must replace no login, and no watch tells of its expiry. */
+  noticeExpiry?(owner: Owner): void;
 }
 
 /** A kind that only lists Secrets on accounts. The Secrets are another source's, or the tenant's own. */

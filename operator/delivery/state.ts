@@ -129,6 +129,12 @@ export class DeliveryState {
     return successor && !isSameResource(successor.owner, written?.owner) ? successor : undefined;
   }
 
+  /** Brings what is wanted under this name up to the present time. */
+  noticeExpiry(ref: Ref): void {
+    const owner = (this.claims.at(ref) ?? this.formerSecret(ref))?.owner;
+    if (owner) this.#secretSourceOf(owner)?.noticeExpiry?.(owner);
+  }
+
   /** Whether a copy that nobody claims may yet be claimed again, once its resource can read its source. */
   mayBeClaimedAgain({ namespace = '', owner, isForArgo }: ExistingSecret): boolean {
     const source = isForArgo ? this.#secretSourceOf(owner) : undefined;
